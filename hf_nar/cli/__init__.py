@@ -1,0 +1,1 @@
+"""The `hf-nar` command: argument parsing and printing only."""

@@ -1,0 +1,131 @@
+"""hf-nar memory build | export | info | add | remove"""
+
+import argparse
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from ..retrieval import storage
+from ..retrieval.datastore import Datastore, find_store, read_memories
+from ..text.entries import json_lines
+from . import options
+
+
+def add_parser(commands: Any) -> None:
+    actions = commands.add_parser("memory", help="build, inspect and edit memories").add_subparsers(
+        required=True, metavar="ACTION"
+    )
+
+    def action(run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
+        parser = actions.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
+        parser.set_defaults(run=run)
+        return parser
+
+    parser = action(build)
+    parser.add_argument("files", nargs="+", metavar="FILE", help="files or stores, in order of priority")
+    options.add_model(parser)
+    options.add_languages(parser)
+    parser.add_argument("-o", "--output", required=True, metavar="STORE")
+    parser.add_argument(
+        "--ngram", type=options.positive_int, metavar="N", help="default: 1, or a store's own"
+    )
+
+    parser = action(export)
+    parser.add_argument("files", nargs="+", metavar="FILE_OR_STORE")
+    options.add_languages(parser)
+
+    action(info).add_argument("store", metavar="STORE")
+
+    parser = action(add)
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("files", nargs="*", metavar="FILE")
+    parser.add_argument("--pair", nargs=2, action="append", default=[], metavar=("SOURCE", "TARGET"))
+
+    parser = action(remove)
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("ids", nargs="*", metavar="ID")
+    parser.add_argument("--source", action="append", default=[], metavar="TEXT", help="remove by source text")
+
+
+def build(arguments: argparse.Namespace) -> None:
+    """Compute a memory's keys and save them as a store. Run it again to resume."""
+    first = find_store(arguments.files[0])
+    src_lang, tgt_lang = _languages(arguments, first)
+    store = Datastore.build(
+        *options.load_model(arguments),
+        arguments.files,
+        src_lang=src_lang,
+        tgt_lang=tgt_lang,
+        ngram=arguments.ngram or (1 if first is None else first.ngram),
+        prefix=arguments.prefix,
+        output_dir=arguments.output,
+    )
+    print(f"Saved {len(store)} entries in {arguments.output}.", file=sys.stderr)
+
+
+def export(arguments: argparse.Namespace) -> None:
+    """Print a memory's entries as JSON Lines."""
+    languages = _languages(arguments, find_store(arguments.files[0]))
+    lines = json_lines(read_memories(arguments.files, *languages), *languages)
+    sys.stdout.buffer.writelines(line.encode() for line in lines)
+    sys.stdout.buffer.flush()
+
+
+def info(arguments: argparse.Namespace) -> None:
+    """Describe a store."""
+    store = Datastore.from_pretrained(arguments.store)
+    contents = store._contents
+    settings = [f"{name}={value}" for name, value in asdict(store.knn_config).items() if value is not None]
+    facts = {
+        "entries": len(store),
+        "languages": f"{store.src_lang} to {store.tgt_lang}",
+        "model": contents.model,
+        "n-gram": store.ngram,
+        "keys": sum(part.offsets[-1] for part in contents.parts),
+        "entries with keys on demand": sum(len(part) for part in contents.parts if not part.has_keys),
+        "search": "faiss index" if contents.index else "exact",
+        "settings": ", ".join(settings) or "calibrated",
+        "format version": storage.FORMAT_VERSION,
+    }
+    for name, value in facts.items():
+        print(f"{name}: {value}")
+
+
+def add(arguments: argparse.Namespace) -> None:
+    """Add entries to a store and print their ids. They overrule older entries with the same source."""
+    if not arguments.files and not arguments.pair:
+        raise ValueError("Give a file to add, or --pair SOURCE TARGET.")
+    with _editing(arguments.store) as store:
+        ids = store.add([arguments.pair, *arguments.files] if arguments.pair else arguments.files)
+    print(*ids, sep="\n")
+
+
+def remove(arguments: argparse.Namespace) -> None:
+    """Remove entries from a store, text and keys alike, and print their ids."""
+    if not arguments.ids and not arguments.source:
+        raise ValueError("Give the ids to remove, or --source TEXT.")
+    with _editing(arguments.store) as store:
+        ids = store.remove(arguments.ids, sources=arguments.source)
+    print(*ids, sep="\n")
+
+
+@contextmanager
+def _editing(name: str) -> Iterator[Datastore]:
+    folder = Path(name)
+    if not storage.is_store(folder):
+        raise FileNotFoundError(f"{name} is not a datastore folder. Make one with hf-nar memory build.")
+    with storage.writing(folder):
+        store = Datastore.from_pretrained(folder)
+        yield store
+        store.save_pretrained(folder)
+
+
+def _languages(arguments: argparse.Namespace, store: Datastore | None) -> tuple[str, str]:
+    if store is not None:
+        return arguments.src or store.src_lang, arguments.tgt or store.tgt_lang
+    if not (arguments.src and arguments.tgt):
+        raise ValueError(f"Reading {arguments.files[0]} needs both languages: give --src and --tgt.")
+    return arguments.src, arguments.tgt

@@ -1,0 +1,38 @@
+"""Options that several commands have."""
+
+import argparse
+from pathlib import Path
+
+import torch
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+
+from ..text.files import is_hub_name
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def add_languages(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--src", metavar="LANG", help="source language, such as en; a store knows its own")
+    parser.add_argument("--tgt", metavar="LANG", help="target language, such as de or pt-BR")
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, help="a name on the Hub, or a folder")
+    parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+
+
+def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    name = arguments.model
+    if "/" in name and not Path(name).exists() and not is_hub_name(name):
+        raise FileNotFoundError(f"{name}: No such model folder.")
+    try:
+        accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
+        device = torch.empty(0, device=arguments.device or accelerator).device
+    except (RuntimeError, AssertionError) as error:  # a CPU build of torch asserts when asked for CUDA
+        raise ValueError(f"Cannot use the device {arguments.device}: {error}") from error
+    return AutoModelForSeq2SeqLM.from_pretrained(name).to(device), AutoTokenizer.from_pretrained(name)

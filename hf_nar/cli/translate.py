@@ -1,0 +1,102 @@
+"""hf-nar translate"""
+
+import argparse
+import os
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from transformers import pipeline
+
+from ..pipeline.explanation import explanation_page
+from ..text.documents import FILLED_SUFFIXES, Document, TextDocument, open_document
+from ..text.files import naming_errors
+from ..text.segments import check_length
+from . import options
+
+# The pipeline's name for each option that is passed on as it is.
+_PIPELINE_OPTIONS = ("memory", "prefix", "batch_size", "num_beams")
+
+
+def add_parser(commands: Any) -> None:
+    parser = commands.add_parser("translate", help="translate text, PO or XLIFF")
+    parser.set_defaults(run=run)
+    parser.add_argument("input", nargs="?", default="-", metavar="INPUT", help="default: standard input")
+    options.add_model(parser)
+    options.add_languages(parser)
+    parser.add_argument(
+        "--memory",
+        action="append",
+        metavar="FILE_OR_STORE",
+        help="past translations; repeat in order of priority",
+    )
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="default: standard output")
+    parser.add_argument(
+        "--explain", type=Path, metavar="PAGE.html", help="also write a page of matches and flags"
+    )
+    parser.add_argument("--batch-size", type=options.positive_int, metavar="N")
+    parser.add_argument(
+        "--beams", dest="num_beams", type=options.positive_int, metavar="N", help="default: the model's own"
+    )
+
+
+def run(arguments: argparse.Namespace) -> None:
+    _check_outputs(arguments)
+    document = _read(arguments)
+    for source in document.sources:
+        check_length(source)
+    model, tokenizer = options.load_model(arguments)
+    translator = pipeline(
+        "translation",
+        model=model,
+        tokenizer=tokenizer,
+        device=model.device,
+        src_lang=document.src_lang,
+        tgt_lang=document.tgt_lang,
+        **{name: value for name in _PIPELINE_OPTIONS if (value := getattr(arguments, name)) is not None},
+    )
+    results = translator(document.sources, explain=arguments.explain is not None)
+    translated = document.filled([result["translation_text"] for result in results])
+    if arguments.output:
+        _write(arguments.output, translated)
+    else:
+        sys.stdout.buffer.write(translated)
+        sys.stdout.buffer.flush()
+    if arguments.explain:
+        _write(arguments.explain, explanation_page(results, arguments.model).encode())
+
+
+def _read(arguments: argparse.Namespace) -> Document:
+    if arguments.input != "-":
+        return open_document(Path(arguments.input), arguments.src, arguments.tgt)
+    with naming_errors("Standard input"):
+        return TextDocument(sys.stdin.buffer.read(), arguments.src, arguments.tgt)
+
+
+def _check_outputs(arguments: argparse.Namespace) -> None:
+    """Before the work, not after it."""
+    taken = {Path(name).resolve() for name in arguments.memory or []}
+    for path in filter(None, (arguments.output, arguments.explain)):
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+        is_input = path.resolve() == Path(arguments.input).resolve()
+        fills_in_place = path is arguments.output and path.suffix.lower() in FILLED_SUFFIXES
+        if (is_input and not fills_in_place) or (not is_input and path.resolve() in taken):
+            raise ValueError(f"Writing {path} would overwrite another file of this command.")
+        taken.add(path.resolve())
+
+
+def _write(path: Path, data: bytes) -> None:
+    if not path.is_file():  # new, or a pipe such as /dev/stdout
+        path.write_bytes(data)
+        return
+    # A full disk must not cost the file that is being filled in place.
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    try:
+        draft.write_bytes(data)
+        shutil.copymode(path, draft)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

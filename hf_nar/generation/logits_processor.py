@@ -1,0 +1,190 @@
+"""n-gram kNN-MT for stock encoder-decoder models, under the stock `generate()`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from types import TracebackType
+from typing import Any, Self
+
+import torch
+from torch import nn
+from torch.utils.hooks import RemovableHandle
+from transformers import LogitsProcessor, PreTrainedModel
+
+from ..retrieval.config import KNNConfig
+from ..retrieval.datastore import Datastore
+from ..retrieval.retriever import Retrieval
+from ..retrieval.states import output_layer
+from ..retrieval.votes import Neighbours, Votes
+from .interpolation import banned_as_neginf, interpolate
+
+# Under weight 1, a re-scored token would otherwise reach probability 0 and take its beam with it.
+_LEAST_PROBABILITY_RATIO = 1e-10
+
+
+@dataclass
+class _Step:
+    """What one step leaves for the next. Each tensor is [sentences, beams, ...]."""
+
+    input_ids: torch.Tensor
+    states: torch.Tensor  # the last n, oldest first
+    token_log_probs: torch.Tensor  # of the tokens that can still be re-scored, newest first
+    log_probs: torch.Tensor | None  # over the vocabulary, for the token about to be chosen
+
+
+class KNNLogitsProcessor(LogitsProcessor):
+    """Steers `model.generate()` towards the translations in a datastore.
+
+    It reads the model's states through hooks, which last as long as the `with` block:
+
+        with KNNLogitsProcessor(model, store, num_beams=4) as knn:
+            model.generate(**inputs, num_beams=4, logits_processor=[knn])
+
+    Args:
+        num_beams: That of `generate()`. Left out, it is taken from the number of rows for each input.
+        knn_config: Overrides the settings saved with the store.
+    """
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        datastore: Datastore,
+        num_beams: int | None = None,
+        knn_config: KNNConfig | None = None,
+    ) -> None:
+        if not isinstance(datastore, Datastore):
+            raise TypeError(f"datastore must be an hf_nar.Datastore, not {type(datastore).__name__}.")
+        if num_beams is not None and num_beams < 1:
+            raise ValueError(f"num_beams must be at least 1, not {num_beams}.")
+        datastore._check_model(model)
+        self._model, self._store, self._num_beams = model, datastore, num_beams
+        self._settings = datastore._settings(knn_config)
+        self._hooks: list[RemovableHandle] = []
+        self._known_texts: Sequence[str] | None = None
+        self._reset(None)
+
+    def __enter__(self) -> Self:
+        if self._hooks:
+            raise RuntimeError("This KNNLogitsProcessor is already in a `with` block.")
+        self._attach()
+        return self
+
+    def __exit__(
+        self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
+    ) -> None:
+        self._detach()
+        self._reset(None)
+
+    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.Tensor:
+        states = self._take_states()
+        if not self._started:
+            self._start(scores.device)
+        if self._retrieval is None:
+            return scores
+
+        assert self._source_ids is not None
+        sentences = len(self._source_ids)
+        if len(input_ids) % (sentences * (self._num_beams or 1)):
+            raise ValueError(
+                f"KNNLogitsProcessor has num_beams={self._num_beams}, but generate() runs "
+                f"{len(input_ids)} rows for {sentences} inputs. Give both the same num_beams."
+            )
+        by_sentence = (sentences, -1)
+        step = self._advance(input_ids.unflatten(0, by_sentence), states.to(scores).unflatten(0, by_sentence))
+        return self._rescore(self._retrieval, step, scores.unflatten(0, by_sentence)).flatten(0, 1)
+
+    def _use_texts(self, texts: Sequence[str]) -> None:
+        """Look entries up by these texts, and not by what survives of them in `input_ids`."""
+        self._known_texts = texts
+
+    def _rescore(self, retrieval: Retrieval, step: _Step, scores: torch.Tensor) -> torch.Tensor:
+        neighbours = retrieval.search(step.states.mean(dim=2))
+        tokens = neighbours.tokens[..., 0]
+        # Scores are logits under greedy search and log-probabilities under beam search.
+        log_total = scores.logsumexp(dim=-1, keepdim=True).nan_to_num(neginf=0.0)
+        votes = retrieval.votes(neighbours, banned_as_neginf(scores.gather(-1, tokens)) - log_total)
+        mixed = interpolate(scores, log_total, tokens, votes)
+        if not self._settings.beam_update or (self._num_beams or scores.shape[1]) == 1:
+            return mixed
+        step.log_probs = mixed - log_total
+        return mixed + _update_earlier_tokens(step, neighbours, votes)
+
+    def _advance(self, input_ids: torch.Tensor, states: torch.Tensor) -> _Step:
+        """Carry each beam's history over from the beam that it continues."""
+        last, ngram = self._step, self._store.ngram
+        token_log_probs = states.new_zeros(*input_ids.shape[:2], 0)
+        if self._settings.span > 1 and last is not None and last.input_ids.shape == input_ids[..., 1:].shape:
+            # Sentences share prefixes, so a parent is sought among its own sentence's beams only.
+            continues = (input_ids[:, :, None, :-1] == last.input_ids[:, None]).all(dim=-1)
+            parents = (
+                torch.arange(len(input_ids), device=input_ids.device)[:, None],
+                continues.int().argmax(-1),
+            )
+            states = torch.cat([last.states[parents], states[:, :, -1:]], dim=2)
+            if last.log_probs is not None:
+                chosen = last.log_probs[(*parents, input_ids[..., -1])]
+                token_log_probs = torch.cat([chosen[..., None], last.token_log_probs[parents]], dim=-1)
+        token_log_probs = token_log_probs[..., : self._settings.span - 1]
+        self._step = _Step(input_ids.clone(), states[:, :, -ngram:], token_log_probs, None)
+        return self._step
+
+    def _start(self, device: torch.device) -> None:
+        if self._source_ids is None:
+            raise RuntimeError(
+                "KNNLogitsProcessor did not see the source. Pass input_ids to generate(), "
+                "or run the encoder on them inside the `with` block."
+            )
+        retriever = self._store._retriever_for(self._model)
+        texts = self._known_texts or [retriever.codec.decode_source(ids) for ids in self._source_ids.tolist()]
+        self._detach()  # computing keys runs the model too
+        try:
+            self._retrieval = retriever.start(texts, self._settings, device)
+        finally:
+            self._attach()
+        self._started = True
+
+    def _take_states(self) -> torch.Tensor:
+        states, self._states = self._states, None
+        if not self._hooks:
+            raise RuntimeError("Use KNNLogitsProcessor in a `with` block, which attaches it to the model.")
+        if states is None:
+            raise RuntimeError(
+                "KNNLogitsProcessor needs one forward pass of its own model for each token. "
+                "It does not work with assisted decoding, or under another model's generate()."
+            )
+        return states
+
+    def _reset(self, source_ids: torch.Tensor | None) -> None:
+        self._source_ids = source_ids
+        self._started = False
+        self._retrieval: Retrieval | None = None
+        self._states: torch.Tensor | None = None
+        self._step: _Step | None = None
+
+    def _attach(self) -> None:
+        def on_encoder(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
+            self._reset(args[0] if args else kwargs.get("input_ids"))
+
+        def on_output_layer(_: nn.Module, args: tuple[torch.Tensor, ...]) -> None:
+            self._states = args[0]
+
+        self._hooks = [
+            self._model.get_encoder().register_forward_pre_hook(on_encoder, with_kwargs=True),
+            output_layer(self._model).register_forward_pre_hook(on_output_layer),
+        ]
+
+    def _detach(self) -> None:
+        while self._hooks:
+            self._hooks.pop().remove()
+
+
+def _update_earlier_tokens(step: _Step, neighbours: Neighbours, votes: Votes) -> torch.Tensor:
+    """Mix each recent token's probability with the neighbours' vote on it; return the beam score's change."""
+    old = step.token_log_probs
+    count = old.shape[-1]
+    chosen = step.input_ids.flip(-1)[..., :count]
+    agrees = neighbours.tokens[..., 1 : count + 1] == chosen[:, :, None]  # [sentences, beams, k, offsets]
+    support = (votes.shares[..., None] * agrees).sum(dim=2)
+    kept = (1 - votes.weight).clamp(min=_LEAST_PROBABILITY_RATIO)
+    step.token_log_probs = (kept.log() + old).logaddexp((votes.weight * support).log())
+    # A beam that began with a banned token is dead already.
+    return (step.token_log_probs - old).nan_to_num(0.0, posinf=0.0).sum(dim=-1, keepdim=True)

@@ -1,0 +1,1 @@
+"""Text in, text out: the one path behind `pipeline("translation")` and `hf-nar translate`."""

@@ -1,0 +1,54 @@
+"""Why a segment came out as it did."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import jinja2
+
+from ..retrieval.memory import match_rate, words
+from ..text.entries import Entry, canonical
+from .translator import Translation
+
+_WORD = re.compile(r"[^\W_]+")
+
+
+def explain(source: str, translation: Translation, model_alone: str) -> dict[str, Any]:
+    """The memory supplied a word if a matched entry has it and the model alone does not write it."""
+    percents = {entry: _percent(piece, entry) for piece, entry in translation.matches}
+    offered = {word for entry in percents for word in words(entry.target)}
+    supplied = offered if translation.is_exact else offered - set(words(model_alone))
+    return {
+        "source_text": source,
+        "model_text": model_alone,
+        "matches": [
+            {"id": entry.id, "match": percent, "source": entry.source, "target": entry.target}
+            for entry, percent in sorted(percents.items(), key=lambda item: -item[1])
+        ],
+        "memory_words": [
+            {"word": found[0], "start": found.start(), "end": found.end()}
+            for found in _WORD.finditer(translation.text)
+            if supplied.issuperset(words(found[0]))
+        ],
+        "flags": translation.flags,
+    }
+
+
+def _percent(piece: str, entry: Entry) -> int:
+    # The rate ignores letter case and spacing, but only an exact match may show 100.
+    if canonical(piece) == canonical(entry.source):
+        return 100
+    return min(99, round(100 * match_rate(piece, entry.source)))
+
+
+def explanation_page(results: Sequence[dict[str, Any]], model_name: str) -> str:
+    """One self-contained page from the pipeline's results under `explain=True`."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
+    )
+    segments = [
+        result | {"number": number}
+        for number, result in enumerate(results, 1)
+        if result["source_text"].strip()
+    ]
+    return environment.get_template("page.html").render(segments=segments, model_name=model_name)

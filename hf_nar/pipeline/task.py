@@ -1,0 +1,199 @@
+"""The translation pipeline, which transformers 5 no longer has."""
+
+import logging
+import re
+import threading
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import torch
+import transformers.pipelines
+from transformers import AutoModelForSeq2SeqLM, Pipeline
+
+from ..retrieval.codec import Codec
+from ..retrieval.config import KNNConfig
+from ..retrieval.datastore import Datastore, as_memory_list, check_languages, find_store
+from .explanation import explain as explain_translation
+from .translator import Translation, Translator
+
+logger = logging.getLogger(__name__)
+
+_TASK_WITH_LANGUAGES = re.compile(r"translation_(.+?)_to_(.+)")
+_DEFAULT_BATCH_SIZE = 32
+_BATCHES_READ_AHEAD = 8  # of a stream, to have something to sort by length
+# Arguments of pipeline() or of the pipeline in transformers 4 that have nothing to do here.
+_IGNORED = ("local_files_only", "truncation", "return_text", "num_workers")
+
+
+@dataclass
+class _Texts:
+    """Hides a list from the base class, which would feed it to us one text at a time."""
+
+    texts: list[str]
+    batch_size: int
+
+
+@dataclass
+class _Setup:
+    codec: Codec
+    languages: tuple[str, str]
+    store: Datastore | None
+
+
+class TranslationPipeline(Pipeline):
+    """`pipeline("translation")`. docs/translating.md lists its arguments; others go to `generate()`."""
+
+    _load_tokenizer = True
+    _load_processor = _load_image_processor = _load_feature_extractor = _load_video_processor = False
+
+    def __init__(self, *args: Any, batch_size: int | None = None, **kwargs: Any) -> None:
+        if found := _TASK_WITH_LANGUAGES.fullmatch(kwargs.get("task", "")):
+            kwargs = {"src_lang": found[1], "tgt_lang": found[2]} | kwargs
+        super().__init__(*args, **kwargs)
+        self._texts_per_batch = _DEFAULT_BATCH_SIZE if batch_size is None else batch_size
+        self._lock = threading.Lock()  # hooks on the model cannot tell two threads apart
+        self._last_setup: tuple[tuple[Any, ...], _Setup] | None = None
+        if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
+            # Report a bad language or memory now, not at the first call.
+            self._setup(*(kwargs.get(name) for name in ("src_lang", "tgt_lang", "prefix", "memory")))
+
+    def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
+        """One `{"translation_text": ...}` for each text. Generators and datasets are read lazily."""
+        batch_size = self._texts_per_batch if batch_size is None else batch_size
+        if batch_size < 1:
+            raise ValueError(f"batch_size must be at least 1, not {batch_size}.")
+        if isinstance(inputs, Iterator | torch.utils.data.Dataset):
+            return self._stream(iter(inputs), batch_size, kwargs)
+        if isinstance(inputs, str):
+            return super().__call__(_Texts([inputs], batch_size), **kwargs)[0]
+        if not isinstance(inputs, Iterable) or isinstance(inputs, Mapping | bytes):
+            raise TypeError(f"Give a string or a list of strings to translate, not {type(inputs).__name__}.")
+        results = super().__call__(_Texts(list(inputs), batch_size), **kwargs)
+        return [ranked[0] if len(ranked) == 1 else ranked for ranked in results]
+
+    def _stream(self, texts: Iterator[str], batch_size: int, kwargs: dict[str, Any]) -> Iterator[Any]:
+        while window := list(islice(texts, batch_size * _BATCHES_READ_AHEAD)):
+            yield from super().__call__(_Texts(window, batch_size), **kwargs)
+
+    def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
+        kwargs |= kwargs.pop("generate_kwargs", None) or {}
+        clean_up = {name: kwargs.pop(name) for name in ["clean_up_tokenization_spaces"] if name in kwargs}
+        return {}, {name: value for name, value in kwargs.items() if name not in _IGNORED}, clean_up
+
+    def preprocess(self, inputs: _Texts) -> _Texts:
+        for number, text in enumerate(inputs.texts, 1):
+            if not isinstance(text, str):
+                raise TypeError(f"Input {number} is {text!r:.40}, not a string.")
+        return inputs
+
+    def _forward(
+        self,
+        inputs: _Texts,
+        src_lang: str | None = None,
+        tgt_lang: str | None = None,
+        prefix: str | None = None,
+        memory: Any = None,
+        knn_config: KNNConfig | None = None,
+        explain: bool = False,
+        **generate_options: Any,
+    ) -> list[list[dict[str, Any]]]:
+        def translate(store: Datastore | None) -> list[list[Translation]]:
+            translator = Translator(
+                self.model, setup.codec, setup.languages, store, knn_config, generate_options
+            )
+            return translator(inputs.texts, inputs.batch_size)
+
+        with self._lock:
+            setup = self._setup(src_lang, tgt_lang, prefix, memory)
+            translations = translate(setup.store)
+            unaided = translate(None) if explain and setup.store is not None else translations
+        results = []
+        for number, (source, ranked, alone) in enumerate(
+            zip(inputs.texts, translations, unaided, strict=True), 1
+        ):
+            if ranked[0].flags:
+                logger.warning(
+                    "Check segment %d (%r): %s.", number, _start_of(source), "; ".join(ranked[0].flags)
+                )
+            results.append(
+                [
+                    {"translation_text": translation.text}
+                    | (explain_translation(source, translation, alone[0].text) if explain else {})
+                    for translation in ranked
+                ]
+            )
+        return results
+
+    def postprocess(
+        self, results: list[list[dict[str, Any]]], clean_up_tokenization_spaces: bool = False
+    ) -> list[list[dict[str, Any]]]:
+        if clean_up_tokenization_spaces:
+            for result in (result for ranked in results for result in ranked):
+                result["translation_text"] = self.tokenizer.clean_up_tokenization(result["translation_text"])
+        return results
+
+    def _setup(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any) -> _Setup:
+        """Kept between calls, so that a file is read once and its keys stay cached."""
+        arguments = (src_lang, tgt_lang, prefix, memory)
+        if self._last_setup is None or self._last_setup[0] != arguments:
+            self._last_setup = (arguments, self._make_setup(*arguments))
+        return self._last_setup[1]
+
+    def _make_setup(
+        self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any
+    ) -> _Setup:
+        memories = [] if memory is None else as_memory_list(memory)
+        store = find_store(memories[0]) if len(memories) == 1 else None
+        if store is not None:
+            store._check_model(self.model)
+            src_lang, tgt_lang = src_lang or store.src_lang, tgt_lang or store.tgt_lang
+            check_languages(store, src_lang, tgt_lang)
+            prefix = store._contents.prefix if prefix is None else prefix
+        elif memories:
+            if not (src_lang and tgt_lang):
+                raise ValueError("Reading a memory needs both languages: give src_lang and tgt_lang.")
+            store = Datastore.build(
+                self.model,
+                self.tokenizer,
+                memories,
+                src_lang=src_lang,
+                tgt_lang=tgt_lang,
+                prefix=prefix,
+                knn_config=KNNConfig(scope="similar"),
+            )
+        codec = Codec(self.model, self.tokenizer, src_lang, tgt_lang, prefix)
+        return _Setup(codec, (src_lang or "en", tgt_lang or "en"), store)
+
+
+def _start_of(text: str) -> str:
+    return text if len(text) <= 40 else text[:39] + "…"
+
+
+class _TaskAliases(dict[str, str]):
+    """The registry's aliases, and every translation_xx_to_yy besides."""
+
+    def __contains__(self, task: object) -> bool:
+        return super().__contains__(task) or _TASK_WITH_LANGUAGES.fullmatch(str(task)) is not None
+
+    def __missing__(self, task: str) -> str:
+        if task not in self:
+            raise KeyError(task)
+        return "translation"
+
+
+def register() -> None:
+    # This table is checked before the registry, so registering alone would still raise.
+    getattr(transformers.pipelines, "REMOVED_TASKS", {}).pop("translation", None)
+    registry = transformers.pipelines.PIPELINE_REGISTRY
+    registry.register_pipeline(
+        "translation",
+        pipeline_class=TranslationPipeline,
+        pt_model=AutoModelForSeq2SeqLM,
+        default={"model": ("google-t5/t5-base", "main")},
+        type="text",
+    )
+    registry.task_aliases = _TaskAliases(registry.task_aliases)
+    # With this set, save_pretrained() would write a checkpoint that demands trust_remote_code.
+    del TranslationPipeline._registered_impl

@@ -1,0 +1,180 @@
+"""Segments -> memory look-up -> generate -> restore."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from transformers import PreTrainedModel
+
+from ..retrieval.codec import Codec
+from ..retrieval.config import KNNConfig
+from ..retrieval.datastore import Datastore
+from ..retrieval.keys import KeyMaker
+from ..retrieval.memory import match_rate
+from ..text import segments
+from ..text.entries import Entry
+from ..text.markup import find_markup, split_wrapping_tags, without_spans
+from ..text.masking import Masked
+from ..text.repair import Requirements
+from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
+from .decoder import Decoder, Hypothesis, Request
+
+# A line of several sentences is not split if the memory has it about this closely.
+_WHOLE_LINE_MATCH = 0.6
+
+
+@dataclass
+class Translation:
+    text: str
+    flags: list[str] = field(default_factory=list)
+    # The entries consulted, each with the piece of the source that it was found for.
+    matches: list[tuple[str, Entry]] = field(default_factory=list)
+    is_exact: bool = False
+
+
+@dataclass
+class _Job:
+    """A piece that has no exact match."""
+
+    masked: Masked
+    examples: list[Entry]
+    hypotheses: list[Hypothesis]
+
+
+class Translator:
+    """Translates segments with one set of options."""
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        codec: Codec,
+        languages: tuple[str, str],
+        store: Datastore | None,
+        knn_config: KNNConfig | None,
+        generate_options: dict[str, Any],
+    ) -> None:
+        self._codec, self._languages = codec, languages
+        self._decoder = Decoder(model, codec, store, knn_config, generate_options)
+        self._retriever = None if store is None else store._retriever_for(model)
+        self._scorer = KeyMaker(model, codec, ngram=1)
+
+    def __call__(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
+        """For each text, as many translations as `num_return_sequences` asks for."""
+        plans = [self._plan(text) for text in texts]
+        pieces = [piece.text for plan in plans for piece in plan if piece.translatable]
+        if self._decoder.samples:
+            results = iter(self._translate_pieces(pieces, batch_size))
+        else:
+            unique = list(dict.fromkeys(pieces))
+            results = map(
+                dict(zip(unique, self._translate_pieces(unique, batch_size), strict=True)).__getitem__, pieces
+            )
+        translations = []
+        for plan in plans:
+            by_piece = [next(results) for piece in plan if piece.translatable]
+            ranks = range(self._decoder.wanted)
+            translations.append([_join(plan, [options[rank] for options in by_piece]) for rank in ranks])
+        return translations
+
+    def _plan(self, text: str) -> list[segments.Piece]:
+        segments.check_length(text)
+        before, core, after = split_wrapping_tags(text)
+        if self._exact_match(text):
+            return [segments.Piece(text, True)]
+        if self._exact_match(core):
+            return [segments.Piece(before, False), segments.Piece(core, True), segments.Piece(after, False)]
+        return segments.cut(text, self._languages[0], self._fits, self._is_known)
+
+    def _fits(self, text: str) -> bool:
+        return len(self._codec.encode_sources([text])[0]) <= self._decoder.max_source_tokens
+
+    def _is_known(self, line: str) -> bool:
+        return any(match_rate(line, entry.source) >= _WHOLE_LINE_MATCH for entry in self._examples(line))
+
+    def _exact_match(self, text: str) -> Entry | None:
+        return self._retriever.memory.exact_match(text) if self._retriever else None
+
+    def _examples(self, text: str) -> list[Entry]:
+        if self._retriever is None:
+            return []
+        return [self._retriever.memory.entries[match.entry] for match in self._retriever.matches(text)]
+
+    def _translate_pieces(self, pieces: list[str], batch_size: int) -> list[list[Translation]]:
+        exact = [self._exact_match(piece) for piece in pieces]
+        jobs = {index: self._prepare(piece) for index, piece in enumerate(pieces) if exact[index] is None}
+        waiting = [job for job in jobs.values() if not job.hypotheses]
+        requests = [Request(job.masked.text, job.masked.source) for job in waiting]
+        for job, hypotheses in zip(waiting, self._decoder(requests, batch_size), strict=True):
+            job.hypotheses = hypotheses
+        return [
+            self._finish(jobs[index]) if entry is None else [_verbatim(piece, entry)] * self._decoder.wanted
+            for index, (piece, entry) in enumerate(zip(pieces, exact, strict=True))
+        ]
+
+    def _prepare(self, piece: str) -> _Job:
+        tags = [span for span in find_markup(piece) if span.kind == "tag"]
+        if tags and (entry := self._exact_match(without_spans(piece, tags))):
+            # The wording is settled, and only the tags need a place.
+            return _Job(
+                Masked(piece), [entry], [Hypothesis(entry.target.strip(), False)] * self._decoder.wanted
+            )
+        examples = self._examples(piece)
+        masked = Masked(piece, [entry.source for entry in examples])
+        # The piece was measured with its markup masked.
+        return _Job(masked if self._fits(masked.text) else Masked(piece), examples, [])
+
+    def _finish(self, job: _Job) -> list[Translation]:
+        source = job.masked.text
+        symbols = "".join(c for c in dict.fromkeys(source) if is_symbol(c) and not self._codec.can_read(c))
+        requirements = Requirements(job.masked, *self._languages, symbols)
+
+        def likeliest(options: list[str]) -> int:
+            keys = self._scorer.compute([Entry("", source, option) for option in options])
+            totals = [float(option_keys.log_probs.sum(dtype=float)) for option_keys in keys]
+            return totals.index(max(totals))
+
+        speller = Speller(source, [entry.target for entry in job.examples], self._codec.can_spell, likeliest)
+        drafts = (_draft(hypothesis, job, speller) for hypothesis in job.hypotheses)
+        if self._decoder.samples:
+            chosen = list(drafts)
+        else:
+            chosen = _least_faulty(drafts, requirements, self._decoder.wanted)
+        for draft in chosen:
+            draft.text, flags = requirements.repair(draft.text, [e.source for e in job.examples], likeliest)
+            draft.flags += flags
+        return chosen
+
+
+def _draft(hypothesis: Hypothesis, job: _Job, speller: Speller) -> Translation:
+    text, flags = speller.restore(hypothesis.text)
+    if hypothesis.was_cut:
+        flags.append("the translation reached the length limit and may be cut off")
+    if not text:
+        flags.append("the model wrote nothing")
+    matches = [(job.masked.source, entry) for entry in job.examples]
+    return Translation(restore_compatibility_forms(text, job.masked.text), flags, matches)
+
+
+def _least_faulty(drafts: Iterable[Translation], requirements: Requirements, count: int) -> list[Translation]:
+    """Among equals, the model's own order stands."""
+    rated = []
+    for draft in drafts:
+        rated.append((requirements.count_faults(draft.text) if draft.text else math.inf, draft))
+        if sum(faults == 0 for faults, _ in rated) == count:
+            break
+    return [draft for _, draft in sorted(rated, key=lambda pair: pair[0])[:count]]
+
+
+def _verbatim(piece: str, entry: Entry) -> Translation:
+    text = entry.target if piece == entry.source else piece.replace(piece.strip(), entry.target.strip())
+    return Translation(text, matches=[(piece, entry)], is_exact=True)
+
+
+def _join(plan: list[segments.Piece], translations: list[Translation]) -> Translation:
+    return Translation(
+        text=segments.join(plan, (translation.text for translation in translations)),
+        flags=[flag for translation in translations for flag in translation.flags],
+        matches=[match for translation in translations for match in translation.matches],
+        is_exact=bool(translations) and all(translation.is_exact for translation in translations),
+    )

@@ -1,0 +1,1 @@
+"""The translation memory, its keys, and the search that turns neighbours into probabilities."""

@@ -1,0 +1,111 @@
+"""Computing a store's keys part by part, in one process or in several."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import torch
+from tqdm.auto import tqdm
+
+from ..text.entries import Entry
+from . import storage
+from .keys import KeyMaker
+from .parts import Part, digest, key_columns
+
+logger = logging.getLogger(__name__)
+
+
+class Processes:
+    """The processes that `accelerate launch` or `torchrun` started, or just this one."""
+
+    def __init__(self, alone: bool = False) -> None:
+        self._state = None
+        if not alone and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+            from accelerate import PartialState
+
+            # Without cpu=True, each process of a CPU launch believes that it is the only one.
+            self._state = PartialState(cpu=not torch.accelerator.is_available())
+        self.rank: int = self._state.process_index if self._state else 0
+        self.count: int = self._state.num_processes if self._state else 1
+
+    def place(self, model: torch.nn.Module) -> None:
+        if self._state and not getattr(model, "hf_device_map", None):
+            model.to(self._state.device)
+
+    def wait(self) -> None:
+        if self._state:
+            self._state.wait_for_everyone()
+
+    def from_main(self, value: Any) -> Any:
+        if not self._state:
+            return value
+        from accelerate.utils import broadcast_object_list
+
+        return broadcast_object_list([value])[0]
+
+
+def add_keys(
+    parts: Sequence[Part], maker: KeyMaker, keys_digest: str, folder: Path, processes: Processes
+) -> list[Part]:
+    """Parts that `folder` already has are not computed again, so a killed build resumes."""
+    names = {part: digest(keys_digest, part.name) for part in parts if not part.has_keys}
+    ours = list(names)[processes.rank :: processes.count]
+    with tqdm(
+        total=sum(map(len, ours)),
+        desc="Computing keys" + (f" ({processes.rank + 1}/{processes.count})" if processes.count > 1 else ""),
+        unit=" pairs",
+        position=processes.rank,
+        file=sys.stderr,
+    ) as progress:
+        for part in ours:
+            if storage.finished_part(folder, names[part], len(part)) is None:
+                with storage.publishing(storage.part_path(folder, names[part])) as draft:
+                    _map_to_file(part, maker, names[part], draft)
+            progress.update(len(part))
+    processes.wait()
+
+    built = {part: Part.open(name, storage.part_path(folder, name)) for part, name in names.items()}
+    too_long = sum(int((np.diff(part.offsets) == 0).sum()) for part in built.values())
+    if too_long and processes.rank == 0:
+        limit = maker.codec.max_tokens
+        logger.warning("%d entries are over %d tokens long and serve as exact matches only.", too_long, limit)
+    return [built.get(part, part) for part in parts]
+
+
+def _map_to_file(part: Part, maker: KeyMaker, name: str, path: Path) -> None:
+    import datasets  # slow to import, and translating does without it
+
+    def with_keys(batch: pa.Table) -> pa.Table:
+        keys = maker.compute([Entry(**row) for row in batch.to_pylist()])
+        for column, values in key_columns(keys).items():
+            batch = batch.append_column(column, values)
+        return batch
+
+    with _without_own_progress_bar(datasets):
+        # Fingerprints are given, or datasets would pickle the model to make one.
+        datasets.Dataset(part.table, fingerprint=part.name).with_format("arrow").map(
+            with_keys,
+            batched=True,
+            batch_size=None,
+            writer_batch_size=len(part),
+            cache_file_name=str(path),
+            new_fingerprint=name,
+        )
+
+
+@contextmanager
+def _without_own_progress_bar(datasets: Any) -> Iterator[None]:
+    were_enabled = not datasets.are_progress_bars_disabled()
+    if were_enabled:
+        datasets.disable_progress_bars()
+    try:
+        yield
+    finally:
+        if were_enabled:
+            datasets.enable_progress_bars()

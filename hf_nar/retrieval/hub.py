@@ -1,0 +1,66 @@
+"""Stores on the Hugging Face Hub."""
+
+from pathlib import Path
+from typing import Any
+
+import huggingface_hub
+from huggingface_hub.errors import EntryNotFoundError, RepositoryNotFoundError
+
+from ..text.files import is_hub_name
+from . import storage
+
+_STORE_FILES = [storage.MANIFEST, "part-*.arrow", "index-*.faiss", "tokenizer-*/*"]
+
+
+def locate(name: str, **hub_options: Any) -> Path | None:
+    """The folder of a store, downloaded if need be, or None if `name` is not a store."""
+    folder = Path(name).expanduser()
+    if storage.is_store(folder):
+        return folder
+    if folder.exists() or not is_hub_name(name) or ":" in name:
+        return None
+    try:
+        huggingface_hub.hf_hub_download(name, storage.MANIFEST, **hub_options)
+    except (EntryNotFoundError, RepositoryNotFoundError):
+        return None
+    return Path(huggingface_hub.snapshot_download(name, allow_patterns=_STORE_FILES, **hub_options))
+
+
+def upload(
+    folder: Path,
+    contents: storage.Contents,
+    repo_id: str,
+    private: bool | None,
+    token: str | bool | None,
+    **commit_options: Any,
+) -> huggingface_hub.CommitInfo:
+    api = huggingface_hub.HfApi(token=token)
+    repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
+    if not api.file_exists(repo_id, "README.md"):
+        (folder / "README.md").write_text(_card(contents, repo_id), encoding="utf-8")
+    return api.upload_folder(
+        repo_id=repo_id,
+        folder_path=folder,
+        allow_patterns=[*_STORE_FILES, "README.md"],
+        delete_patterns=_STORE_FILES,
+        **commit_options,
+    )
+
+
+def _card(contents: storage.Contents, repo_id: str) -> str:
+    metadata = huggingface_hub.ModelCardData(library_name="hf-nar", tags=["translation-memory", "knn-mt"])
+    return f"""---
+{metadata.to_yaml()}
+---
+
+# Translation memory, {contents.src_lang} to {contents.tgt_lang}
+
+An hf-nar datastore for the model `{contents.model.name}`. It holds the full text of its entries.
+
+```python
+import hf_nar
+from transformers import pipeline
+
+translator = pipeline("translation", model={contents.model.name!r}, memory={repo_id!r})
+```
+"""

@@ -1,0 +1,53 @@
+"""Telling whether a model is the one that made a store's keys."""
+
+import hashlib
+from dataclasses import dataclass
+
+import torch
+from transformers import PreTrainedModel
+
+_PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
+_SAMPLES_PER_TENSOR = 256
+
+
+@dataclass(frozen=True)
+class ModelIdentity:
+    """A model is known by its weights, so a copy, or a load in another precision, is the same model."""
+
+    name: str
+    precision: str
+    digests: dict[str, str]  # of the weights rounded to each precision
+
+    @classmethod
+    def of(cls, model: PreTrainedModel) -> "ModelIdentity":
+        samples = [
+            _sample(parameter)
+            for module in model.modules()
+            # These tables are computed, not learnt, and FSMT's grows with its input.
+            if "Sinusoidal" not in type(module).__name__
+            for parameter in module.parameters(recurse=False)
+        ]
+        precision = str(model.dtype).removeprefix("torch.")
+        return cls(
+            name=model.name_or_path or f"an unsaved {type(model).__name__}",
+            precision=precision if precision in _PRECISIONS else "float32",
+            digests={name: _digest(samples, dtype) for name, dtype in _PRECISIONS.items()},
+        )
+
+    def matches(self, other: "ModelIdentity") -> bool:
+        return any(self.digests[name] == other.digests[name] for name in (self.precision, other.precision))
+
+    def __str__(self) -> str:
+        return f"{self.name} (weights {self.digests['float32'][:8]})"
+
+
+def _sample(parameter: torch.Tensor) -> torch.Tensor:
+    flat = parameter.detach().flatten()
+    # An odd stride does not keep to one column of a matrix.
+    return flat[:: (len(flat) // _SAMPLES_PER_TENSOR) | 1].float().cpu()
+
+
+def _digest(samples: list[torch.Tensor], dtype: torch.dtype) -> str:
+    # A sorted set, because names, order and tying change between releases of transformers.
+    tensors = sorted({sample.to(dtype).float().numpy().tobytes() for sample in samples})
+    return hashlib.sha256(b"".join(tensors)).hexdigest()[:32]

@@ -1,0 +1,129 @@
+"""The faiss index of a store that is too large for exact search."""
+
+import importlib.util
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+
+from .parts import Part
+
+EXACT_SEARCH_LIMIT = 50_000
+_BYTE_PER_DIMENSION_LIMIT = 10_000_000  # larger stores are product-quantised
+_TRAINING_KEYS_PER_LIST = 40
+_LISTS_SEARCHED = 16
+_ROW_BITS = 32
+
+
+class IndexFile(NamedTuple):
+    path: Path
+    slots: list[str | None]
+
+
+def has_faiss() -> bool:
+    return importlib.util.find_spec("faiss") is not None
+
+
+def needs_index(parts: Sequence[Part]) -> bool:
+    return sum(part.offsets[-1] for part in parts) > EXACT_SEARCH_LIMIT
+
+
+@dataclass
+class KeyIndex:
+    """A key's id is its part's slot and its row there, so parts come and go without renumbering."""
+
+    faiss_index: Any
+    slots: list[str | None]  # the name of the part in each slot
+
+    @classmethod
+    def covering(cls, parts: Sequence[Part], saved: IndexFile | None) -> "KeyIndex":
+        """The saved index brought up to date, or a newly trained one."""
+        faiss = _import_faiss()
+        parts = [part for part in parts if part.offsets[-1]]
+        index = None
+        # Another process may have replaced the store since it was opened.
+        if saved and saved.path.exists():
+            flags = faiss.IO_FLAG_MMAP if is_current(saved, parts) else 0  # a mapped index is read-only
+            try:
+                index = cls(faiss.read_index(str(saved.path), flags), list(saved.slots))
+            except RuntimeError as error:
+                raise ValueError(f"{saved.path} is damaged. Build the store again from itself.") from error
+        if index is None or 2 * index.faiss_index.nlist < _list_count(parts):
+            index = cls(_train(parts), [])
+        index._update(parts)
+        return index
+
+    def write(self, path: Path) -> None:
+        faiss = _import_faiss()
+        with path.open("wb") as file:
+            try:
+                faiss.write_index(self.faiss_index, faiss.PyCallbackIOWriter(file.write))
+            except RuntimeError as error:
+                raise OSError(f"Could not write {path}. Is the disk full?") from error
+
+    def on(self, device: torch.device) -> "KeyIndex":
+        return KeyIndex(_to_device(self.faiss_index, device), self.slots)
+
+    def search(self, queries: np.ndarray, count: int, first_rows: dict[str, int]) -> np.ndarray:
+        """Rows of the nearest keys, given the row at which each part starts; -1 where there are too few."""
+        _, ids = self.faiss_index.search(queries, count)
+        starts = np.array([0 if name is None else first_rows[name] for name in self.slots])
+        return np.where(ids < 0, -1, starts[ids >> _ROW_BITS] + (ids & (1 << _ROW_BITS) - 1))
+
+    def _update(self, parts: Sequence[Part]) -> None:
+        names = {part.name for part in parts}
+        for slot, name in enumerate(self.slots):
+            if name is not None and name not in names:
+                stale = _import_faiss().IDSelectorRange(slot << _ROW_BITS, slot + 1 << _ROW_BITS)
+                self.faiss_index.remove_ids(stale)
+                self.slots[slot] = None
+        indexed = set(self.slots)
+        for part in parts:
+            if part.name not in indexed:
+                ids = (len(self.slots) << _ROW_BITS) + np.arange(part.offsets[-1])
+                self.faiss_index.add_with_ids(part.keys.vectors.astype(np.float32), ids)
+                self.slots.append(part.name)
+
+
+def is_current(saved: IndexFile, parts: Sequence[Part]) -> bool:
+    return set(saved.slots) - {None} == {part.name for part in parts if part.offsets[-1]}
+
+
+def _import_faiss() -> Any:
+    if not has_faiss():
+        raise ImportError(
+            f"Searching all of over {EXACT_SEARCH_LIMIT:,} keys needs faiss. Install faiss-cpu or faiss-gpu."
+        )
+    import faiss
+
+    faiss.omp_set_num_threads(torch.get_num_threads())  # it may have an OpenMP runtime of its own
+    return faiss
+
+
+def _to_device(faiss_index: Any, device: torch.device) -> Any:
+    faiss = _import_faiss()
+    if device.type != "cuda" or not faiss.get_num_gpus():
+        return faiss_index
+    options = faiss.GpuClonerOptions()
+    options.useFloat16 = True  # 64 product quantisers do not fit a GPU's shared memory otherwise
+    return faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), device.index or 0, faiss_index, options)
+
+
+def _list_count(parts: Sequence[Part]) -> int:
+    total = sum(part.offsets[-1] for part in parts)
+    return max(1, int(min(2 * math.sqrt(total), total / _TRAINING_KEYS_PER_LIST)))
+
+
+def _train(parts: Sequence[Part]) -> Any:
+    total, width = sum(part.offsets[-1] for part in parts), parts[0].keys.vectors.shape[1]
+    lists = _list_count(parts)
+    coding = "SQ8" if total <= _BYTE_PER_DIMENSION_LIMIT else f"PQ{math.gcd(width, 64)}np"
+    stride = max(1, total // (lists * _TRAINING_KEYS_PER_LIST))
+    faiss_index = _import_faiss().index_factory(width, f"IVF{lists},{coding}")
+    faiss_index.train(np.concatenate([part.keys.vectors[::stride] for part in parts], dtype=np.float32))
+    faiss_index.nprobe = _LISTS_SEARCHED
+    return faiss_index

@@ -1,0 +1,100 @@
+"""A part: some entries and, once computed, their keys, as one immutable Arrow table."""
+
+import hashlib
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from ..text.entries import Entry
+
+# The unit of a build's progress, of its sharding, and of what a removal rewrites.
+ENTRIES_PER_PART = 1024
+
+
+class Keys(NamedTuple):
+    """One row for each target token. The n-gram value at a row is its token and the n - 1 before it."""
+
+    vectors: np.ndarray  # float16 [rows, width]
+    tokens: np.ndarray  # int32 [rows]
+    log_probs: np.ndarray  # float16 [rows]: what the model thought of each token in its own sentence
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(json.dumps(values).encode()).hexdigest()[:24]
+
+
+def key_columns(keys: Sequence[Keys]) -> dict[str, pa.Array]:
+    """One flat list for each entry, in each of the columns that `Keys` names."""
+    return {
+        name: pa.LargeListArray.from_arrays(
+            np.cumsum([0, *(array.size for array in arrays)]), np.concatenate([a.ravel() for a in arrays])
+        )
+        for name, arrays in zip(Keys._fields, zip(*keys, strict=True), strict=True)
+    }
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    name: str  # a digest of what it was made from, so a file of this name never needs making again
+    table: pa.Table
+
+    @classmethod
+    def of_text(cls, entries: Sequence[Entry]) -> "Part":
+        columns = [pa.array(column, pa.string()) for column in zip(*entries, strict=True)]
+        return cls(digest(entries), pa.table(columns, names=Entry._fields))
+
+    @classmethod
+    def open(cls, name: str, path: Path) -> "Part":
+        """Map the file: keys are read from disk when they are used."""
+        table = pa.ipc.open_stream(pa.memory_map(str(path))).read_all()
+        table.validate()
+        return cls(name, table)
+
+    def write(self, path: Path) -> None:
+        with path.open("wb") as file, pa.ipc.new_stream(file, self.table.schema) as writer:
+            writer.write_table(self.table)
+
+    def __len__(self) -> int:
+        return self.table.num_rows
+
+    @property
+    def has_keys(self) -> bool:
+        return "vectors" in self.table.column_names
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        return list(map(Entry, *(self.table[name].to_pylist() for name in Entry._fields)))
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        """The first row of each entry's keys, and then the number of rows."""
+        return (
+            self._lists("tokens").offsets.to_numpy() if self.has_keys else np.zeros(len(self) + 1, np.int64)
+        )
+
+    @cached_property
+    def keys(self) -> Keys:
+        vectors, tokens, log_probs = (self._lists(name).values.to_numpy() for name in Keys._fields)
+        return Keys(vectors.reshape(len(tokens), len(vectors) // max(len(tokens), 1)), tokens, log_probs)
+
+    def keys_of(self, entry: int) -> Keys:
+        rows = slice(*self.offsets[entry : entry + 2])
+        return Keys(*(array[rows] for array in self.keys))
+
+    def keeping(self, kept: Sequence[int]) -> "Part":
+        return Part(digest(self.name, list(kept)), self.table.take(list(kept)))
+
+    def _lists(self, name: str) -> pa.LargeListArray:
+        column = self.table[name]
+        return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def text_parts(entries: Sequence[Entry]) -> tuple[Part, ...]:
+    starts = range(0, len(entries), ENTRIES_PER_PART)
+    return tuple(Part.of_text(entries[start : start + ENTRIES_PER_PART]) for start in starts)

@@ -1,0 +1,125 @@
+"""A store put to work with one model."""
+
+import heapq
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from .building import Processes, add_keys
+from .codec import Codec
+from .config import Settings
+from .index import KeyIndex, needs_index
+from .keys import KeyMaker
+from .memory import Match, TranslationMemory
+from .parts import Keys, Part
+from .search import AllSearch, KeyTable, SimilarSearch
+from .storage import Contents
+from .votes import LEAST_SIMILARITY, Neighbours, Votes, count_votes, distance_unit, sentence_gate
+
+_SIMILAR_ENTRIES = 12
+_CALIBRATION_ENTRIES = 16
+
+
+@dataclass(frozen=True)
+class Retrieval:
+    """The search for one batch of sentences."""
+
+    search: Callable[[torch.Tensor], Neighbours]  # takes queries of [sentences, queries, width]
+    gate: torch.Tensor
+    unit: float
+    settings: Settings
+
+    def votes(self, neighbours: Neighbours, log_probs: torch.Tensor) -> Votes:
+        return count_votes(neighbours, log_probs, self.gate, self.unit, self.settings)
+
+
+class Retriever:
+    def __init__(self, contents: Contents, memory: TranslationMemory, model: PreTrainedModel) -> None:
+        self.model, self.memory = model, memory
+        self.codec = Codec(model, contents.tokenizer(), contents.src_lang, contents.tgt_lang, contents.prefix)
+        self._contents = contents
+        self._maker = KeyMaker(model, self.codec, contents.ngram)
+        self._first_entries = np.cumsum([0, *map(len, contents.parts)])
+        self._tables: dict[torch.device, KeyTable | None] = {}
+
+    def matches(self, text: str, gate: bool = True) -> list[Match]:
+        """The entries that the *similar* scope searches for `text`."""
+        found = self.memory.similar(text, _SIMILAR_ENTRIES)
+        return [match for match in found if not gate or match.similarity > LEAST_SIMILARITY]
+
+    def start(self, texts: Sequence[str], settings: Settings, device: torch.device) -> Retrieval | None:
+        """None if the memory has nothing to say on any of `texts`."""
+        if settings.weight == 0 or not self.memory.entries:
+            return None
+        if settings.scope == "all":
+            matches = [self.memory.similar(text) for text in texts]
+        else:
+            matches = [self.matches(text, settings.gate) for text in texts]
+        gate = sentence_gate(torch.tensor([found[0].similarity if found else 0.0 for found in matches]))
+        if settings.gate and not gate.any():
+            return None
+
+        search: Callable[[torch.Tensor], Neighbours]
+        if settings.scope == "all":
+            table = self._table(device)
+            if table is None:
+                return None
+            search = AllSearch(table, matches, settings)
+        else:
+            keys = self._keys([match.entry for found in matches for match in found])
+            if not any(len(entry_keys.tokens) for entry_keys in keys.values()):
+                return None
+            candidates = [[(match, keys[match.entry]) for match in found] for found in matches]
+            search = SimilarSearch(candidates, settings, device)
+        return Retrieval(search, gate.to(device), self._unit, settings)
+
+    def _keys(self, entries: Sequence[int]) -> dict[int, Keys]:
+        """From the parts that have keys, and otherwise from the model."""
+        keys: dict[int, Keys] = {}
+        missing = []
+        for entry, owner in zip(
+            entries, np.searchsorted(self._first_entries, entries, "right") - 1, strict=True
+        ):
+            part = self._contents.parts[owner]
+            if part.has_keys:
+                keys[entry] = part.keys_of(entry - self._first_entries[owner])
+            else:
+                missing.append(entry)
+        computed = self._maker.cached([self.memory.entries[entry] for entry in missing])
+        return keys | dict(zip(missing, computed, strict=True))
+
+    @cached_property
+    def _unit(self) -> float:
+        # Chosen by hash, so that the sample hardly changes as entries come, go or move.
+        hashes = [zlib.crc32(entry.source.encode()) for entry in self.memory.entries]
+        sample = heapq.nsmallest(_CALIBRATION_ENTRIES, range(len(hashes)), key=hashes.__getitem__)
+        keys = [entry_keys for entry_keys in self._keys(sample).values() if len(entry_keys.tokens)]
+        if not keys:
+            return 1.0
+        vectors, tokens, _ = (torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*keys, strict=True))
+        return distance_unit(vectors.float(), tokens)
+
+    def _table(self, device: torch.device) -> KeyTable | None:
+        if device not in self._tables:
+            parts = self._parts_with_keys
+            index = KeyIndex.covering(parts, self._contents.index) if needs_index(parts) else None
+            has_keys = any(part.offsets[-1] for part in parts)
+            self._tables[device] = KeyTable(parts, self.memory.overruled, index, device) if has_keys else None
+        return self._tables[device]
+
+    @cached_property
+    def _parts_with_keys(self) -> list[Part]:
+        """The *all* scope cannot wait for a key to be asked for, so missing ones are computed now."""
+        parts = self._contents.parts
+        if all(part.has_keys for part in parts):
+            return list(parts)
+        self._scratch = TemporaryDirectory(prefix="hf-nar-", ignore_cleanup_errors=True)
+        folder = Path(self._scratch.name)
+        return add_keys(parts, self._maker, self._contents.keys_digest, folder, Processes(alone=True))

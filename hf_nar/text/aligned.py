@@ -1,0 +1,42 @@
+"""Two text files that are aligned line by line, such as train.en and train.de."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from .entries import Unit
+from .languages import base_language
+
+
+def find_pair(path: Path, src_lang: str, tgt_lang: str) -> tuple[Path, Path] | None:
+    """The source and target files, given either of them or, as in fairseq, their common prefix."""
+    for codes in ((src_lang, tgt_lang), (base_language(src_lang), base_language(tgt_lang))):
+        either = "|".join(map(re.escape, codes))
+        found = re.fullmatch(rf"(|.*[._-])(?:{either})((?:\.txt)?(?:\.gz)?)", path.name)
+        start, end = found.groups() if found else (f"{path.name}.", "")
+        source, target = (path.parent / f"{start}{code}{end}" for code in codes)
+        if source.is_file() and target.is_file() and (found or not path.exists()):
+            return source, target
+    return None
+
+
+def without_partners(memories: list[Any], src_lang: str, tgt_lang: str) -> list[Any]:
+    """Naming both files of a pair reads the pair once."""
+    unique: dict[object, Any] = {}
+    for place, memory in enumerate(memories):
+        pair = find_pair(Path(memory), src_lang, tgt_lang) if isinstance(memory, str | os.PathLike) else None
+        unique.setdefault(pair or place, memory)
+    return list(unique.values())
+
+
+def read_aligned(source_text: str, target_text: str) -> Iterator[Unit]:
+    sources, targets = (text.rstrip("\n").split("\n") for text in (source_text, target_text))
+    if len(sources) != len(targets):
+        raise ValueError(f"The source file has {len(sources)} lines and the target file has {len(targets)}.")
+    return (
+        Unit(None, source, target)
+        for source, target in zip(sources, targets, strict=True)
+        if source or target
+    )

@@ -1,0 +1,75 @@
+"""XLIFF's inline elements as tags in plain text, and back."""
+
+import copy
+import re
+from collections import Counter
+
+from lxml import etree
+
+from .xml import NATIVE_CODE, local_name
+
+_STARTS = ("bpt", "bx", "sc")
+_ENDS = ("ept", "ex", "ec")
+
+
+class TaggedText:
+    """The content of `source`, with <g1>, </g1> and <g2/> for its inline elements."""
+
+    def __init__(self, source: etree._Element) -> None:
+        literal = "".join(source.itertext())
+        self._name = "g"
+        while re.search(rf"</?{self._name}\d", literal):
+            self._name += "g"
+        self._elements: dict[str, etree._Element] = {}
+        self._containers: set[str] = set()
+        self._started: dict[str | None, str] = {}
+        self.text = self._flatten(source)
+
+    def write(self, translation: str, target: etree._Element) -> None:
+        """Replace the content of `target`. If the tags do not allow it, raise and leave it as it was."""
+        pieces = re.split(rf"(</?{self._name}\d+/?>)", translation)
+        if Counter(pieces[1::2]) != Counter(self._elements.keys()):
+            raise ValueError("its inline tags differ from the source's")
+        draft = etree.Element(target.tag)
+        draft.text = pieces[0]
+        open_elements = [("", draft)]
+        for tag, text in zip(pieces[1::2], pieces[2::2], strict=True):
+            if tag.startswith("</") and tag.replace("/", "") in self._containers:
+                opening, element = open_elements.pop()
+                if opening != tag.replace("/", ""):
+                    raise ValueError("its inline tags do not nest")
+                element.tail = text
+                continue
+            element = copy.deepcopy(self._elements[tag])
+            open_elements[-1][1].append(element)
+            element.tail = text
+            if tag in self._containers:
+                element.text, element[:] = text, []
+                open_elements.append((tag, element))
+        target.text, target[:] = draft.text, list(draft)
+
+    def _flatten(self, element: etree._Element) -> str:
+        pieces = [element.text or ""]
+        for child in element:
+            if local_name(child):
+                pieces.append(self._stand_in(child))
+            pieces.append(child.tail or "")
+        return "".join(pieces)
+
+    def _stand_in(self, element: etree._Element) -> str:
+        kind, name = local_name(element), f"{self._name}{len(self._elements) + 1}"
+        link = element.get("rid") or element.get("startRef") or element.get("id")
+        is_protected = element.get("translate") == "no" or element.get("mtype") == "protected"
+        if kind in _STARTS:
+            tag = f"<{name}>"
+            self._started[link] = f"</{name}>"
+        elif kind in _ENDS and link in self._started:
+            tag = self._started.pop(link)
+        elif kind in NATIVE_CODE or is_protected or not (element.text or len(element)):
+            tag = f"<{name}/>"
+        else:
+            self._containers.add(f"<{name}>")
+            self._elements |= {f"<{name}>": element, f"</{name}>": element}
+            return f"<{name}>{self._flatten(element)}</{name}>"
+        self._elements[tag] = element
+        return tag

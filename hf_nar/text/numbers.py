@@ -1,0 +1,52 @@
+"""The ways in which a translation may write its source's numbers."""
+
+import re
+from functools import cache
+
+from babel import localedata, numbers
+
+from .languages import base_language
+
+_SPACES = " \u00a0\u202f"
+NUMBER = r"\d+(?:[.,:]\d+)*"
+SPACED_NUMBER = rf"[1-9]\d{{0,2}}(?:[{_SPACES}]\d{{3}})+(?:[.,]\d+)?(?!\d)"
+
+
+@cache
+def _symbols(language: str) -> tuple[str, str]:
+    """What separates thousands, and what starts the decimals."""
+    locale = base_language(language) if localedata.exists(base_language(language)) else "en"
+    return numbers.get_group_symbol(locale), numbers.get_decimal_symbol(locale)
+
+
+def _grouped(number: str, language: str) -> tuple[list[str], str] | None:
+    """The groups of digits and the decimals of a number that is written in thousands."""
+    group, decimal = map(re.escape, _symbols(language))
+    found = re.fullmatch(
+        rf"([1-9]\d{{0,2}}(?:[{group}{_SPACES}]\d{{3}})+|[1-9]\d{{3,}})(?:{decimal}(\d+))?", number
+    )
+    if not found:
+        return None
+    digits = re.sub(r"\D", "", found[1])
+    return [digits[max(0, end - 3) : end] for end in range(len(digits), 0, -3)][::-1], found[2] or ""
+
+
+def spellings(number: str, src_lang: str) -> set[str]:
+    ways = {number, number.translate(str.maketrans(".,:", ",.."))}
+    if grouped := _grouped(number, src_lang):
+        groups, decimals = grouped
+        for separator in ("", ".", ",", *_SPACES):
+            points = [point + decimals for point in ".," if point != separator] if decimals else [""]
+            ways.update(separator.join(groups) + point for point in points)
+    return ways
+
+
+def localised(number: str, src_lang: str, tgt_lang: str, in_place_of: str = "") -> str:
+    """1,000 would be misread in German. 4.4 may be a section, so it follows the number it replaces."""
+    group, decimal = _symbols(tgt_lang)
+    grouped = _grouped(number, src_lang)
+    if grouped and not re.fullmatch(r"\d+(?:\D\d{1,2})?", number):
+        return group.join(grouped[0]) + (decimal + grouped[1] if grouped[1] else "")
+    if re.fullmatch(r"\d+[.,]\d+", number) and decimal in in_place_of:
+        return re.sub(r"[.,]", decimal, number)
+    return number

@@ -1,0 +1,160 @@
+"""gettext catalogs: PO and MO as a memory, and PO as a file to fill in."""
+
+import gettext
+import logging
+import re
+import struct
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import polib
+
+from .entries import Unit, is_reversed
+from .languages import is_language, same_language
+
+logger = logging.getLogger(__name__)
+
+_STRINGS = r'(?:[ \t]*".*\n\s*?)+'
+# polib would rewrap every line of the file, so entries are patched in the text itself.
+_ENTRY = re.compile(
+    rf"""^(?P<comments>(?:[ \t]*\#(?!~).*\n)*+)
+    (?P<keys>(?:[ \t]*msgctxt{_STRINGS})?[ \t]*msgid{_STRINGS}(?:[ \t]*msgid_plural{_STRINGS})?)
+    (?P<targets>(?:[ \t]*msgstr(?:\[\d+\])?(?:[ \t]*".*\n)+)+)""",
+    re.MULTILINE | re.VERBOSE,
+)
+_MARK = "# Machine translation by hf-nar."
+_PLAIN_PUNCTUATION = str.maketrans(
+    dict.fromkeys("„“”", '"') | dict.fromkeys("‚‘’", "'") | {"–": "-", "—": "-", "…": "..."}
+)
+
+
+def read_catalog(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    catalog = _open(path)
+    source_label, target_label = _languages(catalog)
+    if not source_label and not any(same_language("en", language) for language in (src_lang, tgt_lang)):
+        logger.warning("%s does not name its source language. Reading its msgids as %s.", path, src_lang)
+    step = -1 if is_reversed(src_lang, tgt_lang, source_label, target_label) else 1
+    singular, plural = _form(catalog, 1), _form(catalog, 5)
+    for entry in catalog:
+        if entry.obsolete:
+            continue
+        forms = entry.msgstr_plural
+        pairs = [(entry.msgid, entry.msgstr)]
+        if entry.msgid_plural:
+            pairs = [(entry.msgid, forms.get(singular)), (entry.msgid_plural, forms.get(plural))]
+        fault = "the fuzzy flag" if "fuzzy" in getattr(entry, "flags", []) else ""
+        if not fault and not all(form.strip() for form in forms.values()):
+            fault = "no target"
+        for pair in pairs:
+            source, target = pair[::step]
+            yield Unit(None, source, target, fault=fault)
+
+
+class PoDocument:
+    def __init__(self, path: Path, src_lang: str | None, tgt_lang: str | None) -> None:
+        catalog = _open(path)
+        source_label, target_label = _languages(catalog)
+        self.src_lang, self.tgt_lang = src_lang or source_label or "en", tgt_lang or target_label
+        if self.tgt_lang and is_reversed(self.src_lang, self.tgt_lang, source_label, target_label):
+            raise ValueError(f"It runs from {self.tgt_lang} to {self.src_lang}, not the other way.")
+        self._encoding = catalog.encoding
+        text = path.read_bytes().decode(self._encoding)
+        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._bom = "\ufeff" * text.startswith("\ufeff")
+        self._unended = not text.endswith("\n")
+        self._text = text.removeprefix(self._bom) + self._newline * self._unended
+
+        entries = [entry for entry in catalog if not entry.obsolete]
+        blocks = list(_ENTRY.finditer(self._text))
+        if blocks and re.fullmatch(r'\s*msgid(\s*"")+\s*', blocks[0]["keys"]):
+            del blocks[0]  # the header
+        if len(blocks) != len(entries):
+            raise ValueError("Its entries are laid out in an unusual way. Pass it through msgcat first.")
+        singular = _form(catalog, 1) if _form(catalog, 1) != _form(catalog, 5) else None
+        self._empty = [
+            (block, entry, wanted)
+            for block, entry in zip(blocks, entries, strict=True)
+            if (wanted := _empty_forms(entry, singular))
+        ]
+        self.sources = [source for _, _, wanted in self._empty for source in wanted.values()]
+
+    def filled(self, translations: Sequence[str]) -> bytes:
+        remaining = iter(translations)
+        pieces, position = [self._bom], 0
+        for block, entry, wanted in self._empty:
+            forms = dict(entry.msgstr_plural) | {form: self._encodable(next(remaining)) for form in wanted}
+            targets = [
+                f'msgstr{f"[{form}]" if entry.msgid_plural else ""} "{polib.escape(text)}"'
+                for form, text in sorted(forms.items())
+            ]
+            comments = _marked(block["comments"].replace("\r\n", "\n").split("\n")[:-1], entry.fuzzy)
+            pieces += [
+                self._text[position : block.start()],
+                self._lines(comments),
+                block["keys"],
+                self._lines(targets),
+            ]
+            position = block.end()
+        text = "".join(pieces) + self._text[position:]
+        return text.removesuffix(self._newline * self._unended).encode(self._encoding)
+
+    def _lines(self, lines: list[str]) -> str:
+        return "".join(line + self._newline for line in lines)
+
+    def _encodable(self, text: str) -> str:
+        if text.encode(self._encoding, "replace").decode(self._encoding) == text:
+            return text
+        plain = text.translate(_PLAIN_PUNCTUATION).encode(self._encoding, "replace").decode(self._encoding)
+        logger.warning(
+            "Wrote %r for %r, because the file's character set is %s.", plain, text, self._encoding
+        )
+        return plain
+
+
+def _open(path: Path) -> polib.POFile:
+    try:
+        return polib.mofile(str(path)) if path.suffix.lower() == ".mo" else polib.pofile(str(path))
+    except UnicodeDecodeError as error:
+        raise ValueError(f"Its text is not {error.encoding}, which its header gives or implies.") from error
+    except (OSError, struct.error) as error:
+        raise ValueError(f"It is not a valid gettext catalog: {error}") from error
+
+
+def _languages(catalog: polib.POFile) -> tuple[str | None, str | None]:
+    # Old catalogs have only "Language-Team: German <address>". A modifier, as in sr@latin, is dropped.
+    labels = (
+        re.split("[<@]", catalog.metadata.get(name, ""))[0].strip() for name in ("Language", "Language-Team")
+    )
+    return catalog.metadata.get("X-Source-Language"), next(filter(is_language, labels), None)
+
+
+def _form(catalog: polib.POFile, count: int) -> int:
+    """Which plural form goes with `count`."""
+    rule = re.search(r"\bplural\s*=\s*([^;]+)", catalog.metadata.get("Plural-Forms", ""))
+    try:
+        return gettext.c2py(rule[1] if rule else "n != 1")(count)
+    except (ValueError, ZeroDivisionError):  # a template has "plural=EXPRESSION"
+        return int(count != 1)
+
+
+def _empty_forms(entry: polib.POEntry, singular: int | None) -> dict[int, str]:
+    """The source of each target that is still to be written."""
+    if not entry.msgid_plural:
+        return {0: entry.msgid} if entry.msgid.strip() and not entry.msgstr else {}
+    return {
+        form: entry.msgid if form == singular else entry.msgid_plural
+        for form, text in entry.msgstr_plural.items()
+        if not text
+    }
+
+
+def _marked(comments: list[str], is_fuzzy: bool) -> list[str]:
+    """Fuzzy keeps gettext from using a translation until someone has reviewed it."""
+    if not is_fuzzy:
+        kinds = [comment.lstrip()[:2] for comment in comments]
+        place = next((place for place, kind in enumerate(kinds) if kind in ("#,", "#|")), len(comments))
+        if kinds[place : place + 1] == ["#,"]:
+            comments[place] = comments[place].replace("#,", "#, fuzzy,", 1)
+        else:
+            comments.insert(place, "#, fuzzy")
+    return [_MARK, *comments]

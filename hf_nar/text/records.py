@@ -1,0 +1,72 @@
+"""Memories made of records: JSON Lines, `datasets` rows, and pairs held in Python."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from functools import lru_cache
+from typing import Any
+
+from .entries import LACKS_LANGUAGE, Unit, find_columns, missing_languages
+
+_find_columns = lru_cache(maxsize=256)(find_columns)
+
+
+def read_json_lines(text: str, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    return _read_numbered(_parse_lines(text), "Line", src_lang, tgt_lang)
+
+
+def read_records(records: Iterable[Any], src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    return _read_numbered(enumerate(records, 1), "Row", src_lang, tgt_lang)
+
+
+def _parse_lines(text: str) -> Iterator[tuple[int, Any]]:
+    # Not splitlines(): JSON strings may hold U+2028 and its kin unescaped.
+    for number, line in enumerate(text.split("\n"), 1):
+        if line.strip():
+            try:
+                yield number, json.loads(line)
+            except (json.JSONDecodeError, RecursionError) as error:
+                raise ValueError(f"Line {number} is not one whole JSON object: {line[:40]!r}.") from error
+
+
+def _read_numbered(
+    records: Iterable[tuple[int, Any]], noun: str, src_lang: str, tgt_lang: str
+) -> Iterator[Unit]:
+    labels_seen: dict[str, None] = {}
+    found_languages = False
+    for number, record in records:
+        where = f"{noun} {number}"
+        if isinstance(record, tuple | list) and len(record) == 2:
+            record = {"source": record[0], "target": record[1]}
+        if not isinstance(record, Mapping):
+            raise ValueError(f"{where} is neither a record with named fields nor a (source, target) pair.")
+        fields = {str(name).strip().casefold(): value for name, value in record.items()}
+        sides = _sides(fields["translation"]) if isinstance(fields.get("translation"), Mapping) else record
+        labels = tuple(map(str, sides))
+        labels_seen.update(dict.fromkeys(labels))
+        columns = _find_columns(labels, src_lang, tgt_lang)
+        if columns is None:
+            yield Unit(fault=LACKS_LANGUAGE)
+            continue
+        found_languages = True
+        values = list(sides.values())
+        has_id = sides is not record or columns.id is not None
+        record_id = fields.get("id") if has_id else None
+        yield Unit(
+            None if record_id is None else str(record_id),
+            _text(values[columns.source], where),
+            _text(values[columns.target], where),
+        )
+    if labels_seen and not found_languages:
+        raise ValueError(missing_languages(src_lang, tgt_lang, labels_seen))
+
+
+def _sides(translation: Mapping[str, Any]) -> Mapping[str, Any]:
+    if set(translation) == {"language", "translation"}:  # datasets' TranslationVariableLanguages
+        return dict(zip(translation["language"], translation["translation"], strict=True))
+    return translation
+
+
+def _text(value: Any, where: str) -> str | None:
+    if value is None or isinstance(value, str):
+        return value
+    raise ValueError(f"{where} has {value!r:.40} where text should be.")

@@ -1,0 +1,165 @@
+"""Making a translation keep its source's placeholders, tags, numbers and symbols."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .markup import Span, find_markup, nest_alike, replace_spans, tag_name
+from .masking import Masked
+from .numbers import NUMBER, SPACED_NUMBER, localised, spellings
+from .spelling import Chooser
+
+# Trying places costs a pass of the model for each, so it is bounded.
+_PLACES_TRIED = 16
+_MOST_SCORED_INSERTIONS = 8
+_WORD_GAP = re.compile(r"(?<=\S)(?=\s)|(?<=\w)(?=[.,:;!?)]+(?:\s|$))|(?<=[\u3000-\u9fff])|^|$")
+
+
+class _Differences(NamedTuple):
+    missing: list[Span]  # in the masked source
+    extra: list[Span]  # in the translation
+
+
+class Requirements:
+    """What any translation of one source must contain."""
+
+    def __init__(self, masked: Masked, src_lang: str, tgt_lang: str, symbols: str = "") -> None:
+        """`symbols` are characters of the source that the model cannot read."""
+        self._masked, self._src_lang, self._tgt_lang = masked, src_lang, tgt_lang
+        self._source_markup = find_markup(masked.source)
+        self._tag_names = {tag_name(tag) for tag in _texts(self._source_markup, "tag")}
+        # In a format string a stray percent sign starts a conversion.
+        self._is_format = any(span.text.startswith("%") for span in find_markup(masked.text))
+        self._symbols = f"[{re.escape(symbols)}]+" if symbols else "(?!)"
+        self._required = self._spans(masked.text, f"{SPACED_NUMBER}|{NUMBER}")
+        self._spellings = {text: spellings(text, src_lang) for text in _texts(self._required, "number")}
+        spaced = {way for ways in self._spellings.values() for way in ways if not re.fullmatch(NUMBER, way)}
+        self._numbers = "".join(rf"{re.escape(way)}(?!\d)|" for way in sorted(spaced, key=len)[::-1]) + NUMBER
+
+    def count_faults(self, translation: str) -> int:
+        missing, extra = self._compare(translation)
+        return len(missing) + len(extra) or len(self._reorder(self._masked.unmask(translation))[1])
+
+    def repair(
+        self, translation: str, neighbour_sources: Sequence[str] = (), choose: Chooser | None = None
+    ) -> tuple[str, list[str]]:
+        """The translation, unmasked, and a flag for each change that it needed."""
+        flags: list[str] = []
+        foreign_numbers = {
+            way
+            for source in neighbour_sources
+            for number in re.findall(NUMBER, source)
+            for way in spellings(number, self._src_lang)
+        }
+        translation = self._correct(translation, foreign_numbers, flags)
+        for number, span in enumerate(self._compare(translation).missing):
+            translation = self._insert(
+                translation, span, choose if number < _MOST_SCORED_INSERTIONS else None
+            )
+            flags.append(f"put back {self._shown(span.text)} at a guessed place")
+        flags += [f"could not keep {self._shown(span.text)}" for span in self._compare(translation).missing]
+        translation, order_flags = self._reorder(self._masked.unmask(translation))
+        return translation, flags + order_flags
+
+    def _spans(self, text: str, numbers: str) -> list[Span]:
+        spans = find_markup(text, self._tag_names)
+        blanked = replace_spans(text, [(span, "\0" * len(span.text)) for span in spans])
+        percent = "%" if self._is_format else "(?!)"
+        others = re.finditer(
+            f"(?P<number>{numbers})|(?P<symbol>{self._symbols})|(?P<percent>{percent})", blanked
+        )
+        spans += [Span(str(found.lastgroup), *found.span(), found[0]) for found in others]
+        return sorted(spans, key=lambda span: span.start)
+
+    def _compare(self, translation: str) -> _Differences:
+        extra, missing = self._spans(translation, self._numbers), list(self._required)
+        # Literal matches first, so that another spelling cannot take the place of one.
+        for literal in (True, False):
+            for span in list(missing):
+                ways = {span.text} if literal else self._spellings.get(span.text, set())
+                if found := next((written for written in extra if written.text in ways), None):
+                    extra.remove(found)
+                    missing.remove(span)
+        missing = [span for span in missing if span.kind != "percent"]  # it may be written out in words
+        return _Differences(missing, [span for span in extra if span.kind != "symbol"])
+
+    def _correct(self, translation: str, foreign_numbers: set[str], flags: list[str]) -> str:
+        """Write what is missing over what is wrong, and take out the rest of what is wrong."""
+        missing, extra = self._compare(translation)
+        replacements = []
+        for wrong in sorted(extra, key=lambda span: span.kind == "percent"):
+            is_number = wrong.kind == "number"
+            right = next(
+                (s for s in missing if s.kind != "symbol" and (s.kind == "number") == is_number), None
+            )
+            if right:
+                missing.remove(right)
+                text = (
+                    localised(right.text, self._src_lang, self._tgt_lang, wrong.text)
+                    if is_number
+                    else right.text
+                )
+                apart = not is_number and translation[wrong.end : wrong.end + 1].isalnum()
+                replacements.append((wrong, text + " " * apart))
+                flags.append(
+                    f"wrote the source's {self._shown(right.text)} in place of {self._shown(wrong.text)}"
+                )
+            elif is_number and wrong.text not in foreign_numbers:
+                # The source may have it in words.
+                flags.append(f"the number {wrong.text} is not in the source")
+            else:
+                has_two_gaps = translation[wrong.start - 1 : wrong.start] in ("", " ")
+                gap = has_two_gaps and translation[wrong.end : wrong.end + 1] == " "
+                replacements.append((wrong._replace(end=wrong.end + gap), ""))
+                flags.append(f"removed {self._shown(wrong.text)}, which the source does not have there")
+        return replace_spans(translation, replacements).strip()
+
+    def _insert(self, translation: str, span: Span, choose: Chooser | None) -> str:
+        source, text = self._masked.text, span.text
+        if span.kind in ("number", "symbol"):
+            # The letters of H5 or of µg come along.
+            before = re.findall(r"[^\W\d_]*$", source[max(0, span.start - 8) : span.start])[0]
+            after = re.findall(r"^[^\W\d_]*", source[span.end : span.end + 8])[0]
+            text = localised(text, self._src_lang, self._tgt_lang) if span.kind == "number" else text
+            text = before + text + after if (before + after).isascii() else text
+        present = self._spans(translation, self._numbers)
+        places = [
+            gap.start()
+            for gap in _WORD_GAP.finditer(translation)
+            if not any(other.start < gap.start() < other.end for other in present)
+        ]
+        if self._masked.is_tag(span.text):
+            earlier = {s.text for s in self._required if s.start < span.start and self._masked.is_tag(s.text)}
+            floor = max((other.end for other in present if other.text in earlier), default=-1)
+            places = [place for place in places if place > floor] or places[-1:]
+        expected = len(translation) * span.start / max(1, len(source) - len(span.text))
+        places = sorted(places, key=lambda place: abs(place - expected))[:_PLACES_TRIED]
+        options = [_inserted(translation, place, text) for place in places]
+        return options[choose(options) if choose and len(options) > 1 else 0]
+
+    def _reorder(self, translation: str) -> tuple[str, list[str]]:
+        """Tags must still nest, and printf fills its unnumbered placeholders in the source's order."""
+        found = find_markup(translation, self._tag_names)
+        replacements, flags = [], []
+        for kind, noun in (("tag", "tags"), ("sequential", "placeholders")):
+            wanted, written = _texts(self._source_markup, kind), _texts(found, kind)
+            if Counter(wanted) != Counter(written):
+                flags.append(f"the {noun} differ from the source's")
+            elif not (nest_alike(wanted, written) if kind == "tag" else wanted == written):
+                replacements += zip((span for span in found if span.kind == kind), wanted, strict=True)
+                flags.append(f"put the {noun} back in the source's order")
+        return replace_spans(translation, replacements), flags
+
+    def _shown(self, text: str) -> str:
+        return self._masked.unmask(text).strip()
+
+
+def _texts(spans: list[Span], kind: str) -> list[str]:
+    return [span.text for span in spans if span.kind == kind]
+
+
+def _inserted(translation: str, place: int, text: str) -> str:
+    before, after = translation[:place], translation[place:]
+    runs_on = after[:1].isalnum() or (bool(after[:1].strip()) and not before)
+    return before + " " * bool(before) + text + " " * runs_on + after

@@ -1,0 +1,76 @@
+"""Cutting a segment into the pieces that go to a model, and joining their translations."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from .markup import Span, find_markup, replace_spans, split_wrapping_tags, without_spans
+from .sentences import split_sentences, split_to_fit
+
+MAX_SEGMENT_CHARACTERS = 100_000
+
+_ATOM = "\ue000"  # holds the place of one piece of markup, which is never cut
+_LINE = re.compile(r"[^\n\r\t\v\f\x85\u2028\u2029]+")
+_UNSPACED = re.compile(r"[\u0e00-\u0eff\u3000-\u9fff\uff00-\uffef]")
+
+
+class Piece(NamedTuple):
+    text: str
+    translatable: bool
+
+
+def check_length(text: str) -> None:
+    if len(text) > MAX_SEGMENT_CHARACTERS:
+        raise ValueError(
+            f"The segment that starts {text[:30]!r} has {len(text):,} characters. "
+            f"The limit is {MAX_SEGMENT_CHARACTERS:,}."
+        )
+
+
+def cut(
+    segment: str, language: str, fits: Callable[[str], bool], is_known: Callable[[str], bool]
+) -> list[Piece]:
+    """Lines, then sentences, then clauses if need be. A line that `is_known` to the memory stays whole."""
+    pieces, position = [], 0
+    for found in _LINE.finditer(segment):
+        before, line, after = split_wrapping_tags(found[0])
+        pieces.append(Piece(segment[position : found.start()] + before, False))
+        for sentence in _cut_line(line, language, fits, is_known):
+            opening, core, closing = split_wrapping_tags(sentence)
+            has_words = any(map(str.isalpha, without_spans(core, find_markup(core))))
+            pieces += [Piece(opening, False), Piece(core, has_words), Piece(closing, False)]
+        position = found.end() - len(after)
+    pieces.append(Piece(segment[position:], False))
+    return [piece for piece in pieces if piece.text]
+
+
+def join(pieces: list[Piece], translations: Iterator[str]) -> str:
+    """Put `translations` in the places of the translatable pieces."""
+    joined, after_translation = "", False
+    for piece in pieces:
+        text = next(translations) if piece.translatable else piece.text
+        # Chinese has no space between sentences, but its translation may need one.
+        if piece.translatable and after_translation and not _UNSPACED.search(joined[-1:] + text[:1]):
+            joined += " "
+        joined += text
+        after_translation = piece.translatable
+    return joined
+
+
+def _cut_line(
+    line: str, language: str, fits: Callable[[str], bool], is_known: Callable[[str], bool]
+) -> list[str]:
+    spans = find_markup(line)
+    blanked = replace_spans(line, [(span, " " * len(span.text)) for span in spans])
+    spans += [Span("atom", *found.span(), _ATOM) for found in re.finditer(_ATOM, blanked)]
+    atoms = iter(span.text for span in sorted(spans, key=lambda span: span.start))
+    outline = without_spans(line, spans, _ATOM)
+
+    def outline_fits(text: str) -> bool:
+        return fits(text.replace(_ATOM, " %10 "))
+
+    sentences = split_sentences(outline, language)
+    if len(sentences) > 1 and outline_fits(outline) and is_known(line):
+        return [line]
+    parts = [part for sentence in sentences for part in split_to_fit(sentence, outline_fits)]
+    return [re.sub(_ATOM, lambda _: next(atoms), part) for part in parts]

@@ -1,0 +1,104 @@
+"""CSV and TSV memories, as programs and spreadsheets save them."""
+
+import csv
+import io
+import logging
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from .entries import Columns, Unit, find_columns, missing_languages
+from .languages import is_language
+
+logger = logging.getLogger(__name__)
+
+_SEPARATORS = "\t,;|"
+_HEADER_SEARCH_ROWS = 20
+
+Row = tuple[int, list[str]]  # the line number and the cells
+
+
+def read_table(text: str, src_lang: str, tgt_lang: str, usual_separator: str) -> Iterator[Unit]:
+    separators = sorted(_SEPARATORS, key=lambda separator: separator != usual_separator)
+    top_lines = list(islice((line for line in io.StringIO(text) if line.strip()), _HEADER_SEARCH_ROWS))
+    for separator in separators:
+        for line in top_lines:
+            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+            if columns := find_columns(header, src_lang, tgt_lang):
+                header_start = ("\n" + text).index("\n" + line)
+                # Blank out what is above the header, so that line numbers stay true.
+                body = "\n" * text.count("\n", 0, header_start) + text[header_start:]
+                return _units(_rows(body, separator), columns)
+    return _read_headerless(text, separators, src_lang, tgt_lang) if top_lines else iter(())
+
+
+def _units(rows: list[Row], columns: Columns) -> Iterator[Unit]:
+    (_, header), *body = rows
+    for number, cells in body:
+        if cells == header:  # files that were joined end to end
+            continue
+        if _width(cells) > len(header):
+            raise ValueError(
+                f"Line {number} has {_width(cells)} columns but the header has {len(header)}. "
+                "Put quotes round text that holds the separator."
+            )
+        cells += [""] * (len(header) - len(cells))
+        yield Unit(*(None if column is None else cells[column] for column in columns))
+
+
+def _read_headerless(text: str, separators: list[str], src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    """Two columns need no header; with more, or under other languages' names, any choice is a guess."""
+    first_cells: list[str] = []
+    for separator in sorted(separators, key=lambda separator: separator != "\t"):
+        try:
+            rows = _rows(text, separator)
+        except ValueError:
+            continue
+        filled = [cells for _, cells in rows if _width(cells) > 1]
+        if not filled:
+            continue
+        first_cells = max(first_cells, filled[0], key=len)
+        is_header = all(is_language(cell) for cell in filled[0][:2])
+        if not is_header and all(_width(cells) == 2 for cells in filled) and 2 * len(filled) >= len(rows):
+            logger.warning("No header row: reading column 1 as %s and column 2 as %s.", src_lang, tgt_lang)
+            return (Unit(None, cells[0], "".join(cells[1:2])) for _, cells in rows)
+    raise ValueError(
+        missing_languages(src_lang, tgt_lang, first_cells or [text.strip().split("\n")[0]])
+        + " A table needs a header row that names both languages, or exactly two columns."
+    )
+
+
+def _width(cells: list[str]) -> int:
+    return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
+
+
+def _rows(text: str, separator: str) -> list[Row]:
+    literal_quotes = separator == "\t" and not _is_quoted_tsv(text)
+    reader = csv.reader(
+        io.StringIO(text),
+        delimiter=separator,
+        quoting=csv.QUOTE_NONE if literal_quotes else csv.QUOTE_MINIMAL,
+        # A header typed as "en, de" shows that the spaces belong to the separator.
+        skipinitialspace=f"{separator} " in text.lstrip().partition("\n")[0] and separator != "\t",
+        strict=True,
+    )
+    rows: list[Row] = []
+    line = 1
+    try:
+        for cells in reader:
+            if _width(cells):
+                rows.append((line, cells))
+            line = reader.line_num + 1
+    except csv.Error as error:
+        raise ValueError(f"The row at line {line} has unbalanced quotes or is too long ({error}).") from error
+    return rows
+
+
+def _is_quoted_tsv(text: str) -> bool:
+    """Spreadsheets quote TSV cells as in CSV, whereas in corpus files a quote is part of the text."""
+    quoted_cell = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
+    unquoted_text = quoted_cell.sub("", text)
+    if '"' in unquoted_text:
+        return False
+    all_text_is_quoted = not re.search(r"[^\d\s]", unquoted_text)
+    return all_text_is_quoted or all(re.search(r'[",;\t\n]', cell) for cell in quoted_cell.findall(text))

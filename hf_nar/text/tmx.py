@@ -1,0 +1,40 @@
+"""TMX memories, streamed."""
+
+from collections.abc import Iterator
+from typing import IO
+
+from lxml import etree
+
+from .entries import LACKS_LANGUAGE, Unit, missing_languages
+from .languages import find_language, same_language
+from .xml import PARSER_OPTIONS, clear_errors, plain_text
+
+_XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+
+
+def read_tmx(file: IO[bytes], src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    labels_seen: dict[str, None] = {}
+    with clear_errors():
+        for _, unit in etree.iterparse(file, tag="{*}tu", **PARSER_OPTIONS):
+            # TMX 1.1 has lang where later versions have xml:lang.
+            variants = {tuv.get(_XML_LANG) or tuv.get("lang", ""): tuv for tuv in unit.iterchildren("{*}tuv")}
+            labels_seen.update(dict.fromkeys(variants))
+            source, target = (find_language(language, variants) for language in (src_lang, tgt_lang))
+            if source is None or target is None or source == target:
+                yield Unit(fault=LACKS_LANGUAGE)
+            else:
+                texts = [
+                    plain_text(next(variants[side].iterchildren("{*}seg"), None)) for side in (source, target)
+                ]
+                yield Unit(unit.get("tuid"), texts[0], texts[1], max(_date(unit), _date(variants[target])))
+            unit.clear()
+            while unit.getprevious() is not None:
+                del unit.getparent()[0]
+    if not labels_seen:
+        raise ValueError("It has no TMX translation units.")
+    if not all(any(same_language(side, label) for label in labels_seen) for side in (src_lang, tgt_lang)):
+        raise ValueError(missing_languages(src_lang, tgt_lang, labels_seen))
+
+
+def _date(element: etree._Element) -> str:
+    return element.get("changedate") or element.get("creationdate", "")

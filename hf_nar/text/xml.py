@@ -1,0 +1,39 @@
+"""What the TMX and XLIFF readers share."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from lxml import etree
+
+MAX_DEPTH = 256  # libxml2's own limit, as long as huge_tree is off
+# Entities that the document defines itself are expanded. No file or URL that it names is ever opened.
+PARSER_OPTIONS: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "load_dtd": False}
+# These hold the original document's markup, not text.
+NATIVE_CODE = ("bpt", "ept", "ph", "it", "ut")
+
+
+def local_name(element: etree._Element) -> str:
+    """Empty for a comment or a processing instruction."""
+    return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def plain_text(element: etree._Element | None) -> str:
+    if element is None:
+        return ""
+    pieces = [element.text or ""]
+    for child in element:
+        if local_name(child) not in ("", *NATIVE_CODE):
+            pieces.append(plain_text(child))
+        pieces.append(child.tail or "")
+    return "".join(pieces)
+
+
+@contextmanager
+def clear_errors() -> Iterator[None]:
+    try:
+        yield
+    except etree.XMLSyntaxError as error:
+        if "Excessive depth" in error.msg:
+            raise ValueError(f"Its elements nest deeper than the limit of {MAX_DEPTH}.") from error
+        raise ValueError(f"It is not well-formed XML: {error.msg}.") from error
