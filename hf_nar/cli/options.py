@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
+from ..retrieval.building import Processes
 from ..text.files import is_hub_name
 
 
@@ -32,7 +33,7 @@ def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrain
         raise FileNotFoundError(f"{name}: No such model folder.")
     try:
         accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
-        device = torch.empty(0, device=arguments.device or accelerator).device
+        device = torch.empty(0, device=arguments.device or Processes().device or accelerator).device
     except (RuntimeError, AssertionError) as error:  # a CPU build of torch asserts when asked for CUDA
         raise ValueError(f"Cannot use the device {arguments.device}: {error}") from error
     return AutoModelForSeq2SeqLM.from_pretrained(name).to(device), AutoTokenizer.from_pretrained(name)

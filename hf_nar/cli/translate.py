@@ -16,7 +16,15 @@ from ..text.segments import check_length
 from . import options
 
 # The pipeline's name for each option that is passed on as it is.
-_PIPELINE_OPTIONS = ("memory", "prefix", "batch_size", "num_beams")
+_PIPELINE_OPTIONS = (
+    "memory",
+    "prefix",
+    "batch_size",
+    "num_beams",
+    "decoding",
+    "num_iterations",
+    "length_beam_size",
+)
 
 
 def add_parser(commands: Any) -> None:
@@ -39,6 +47,11 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--beams", dest="num_beams", type=options.positive_int, metavar="N", help="default: the model's own"
     )
+
+    parallel = parser.add_argument_group("parallel models (default: the checkpoint's own)")
+    parallel.add_argument("--decoding", metavar="NAME", help="such as mask_predict or mask_repeat_predict")
+    parallel.add_argument("--iterations", dest="num_iterations", type=options.positive_int, metavar="T")
+    parallel.add_argument("--length-beam", dest="length_beam_size", type=options.positive_int, metavar="B")
 
 
 def run(arguments: argparse.Namespace) -> None:

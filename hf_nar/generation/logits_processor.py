@@ -13,7 +13,7 @@ from transformers import LogitsProcessor, PreTrainedModel
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore
 from ..retrieval.retriever import Retrieval
-from ..retrieval.states import output_layer
+from ..retrieval.states import is_parallel, output_layer
 from ..retrieval.votes import Neighbours, Votes
 from .interpolation import banned_as_neginf, interpolate
 
@@ -51,6 +51,10 @@ class KNNLogitsProcessor(LogitsProcessor):
         num_beams: int | None = None,
         knn_config: KNNConfig | None = None,
     ) -> None:
+        if is_parallel(model):
+            raise TypeError(
+                "A parallel model takes its memory directly: model.generate(..., datastore=store)."
+            )
         if not isinstance(datastore, Datastore):
             raise TypeError(f"datastore must be an hf_nar.Datastore, not {type(datastore).__name__}.")
         if num_beams is not None and num_beams < 1:

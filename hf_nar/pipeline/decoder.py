@@ -1,18 +1,21 @@
 """Running `generate()` over many sentences, in batches of like length."""
 
 import sys
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import Any, NamedTuple
 
+import torch
 from tqdm.auto import tqdm
 from transformers import LogitsProcessorList, PreTrainedModel
 
 from ..generation.logits_processor import KNNLogitsProcessor
+from ..generation.options import SAVED_OPTIONS, resolve_options
 from ..retrieval.codec import Codec
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore
-from ..retrieval.states import pad_rows
+from ..retrieval.states import is_parallel, pad_rows
 
 # Checkpoints often carry no max_length, or a leftover 20.
 _LEAST_DEFAULT_LENGTH = 256
@@ -28,47 +31,22 @@ class Hypothesis(NamedTuple):
     was_cut: bool
 
 
-class Decoder:
-    """One call's worth of settings. `options` are those of `generate()`."""
+class Decoder(ABC):
+    """One call's worth of settings."""
 
-    def __init__(
-        self,
-        model: PreTrainedModel,
-        codec: Codec,
-        store: Datastore | None,
-        knn_config: KNNConfig | None,
-        options: dict[str, Any],
-    ) -> None:
+    wanted: int  # translations of each sentence
+    samples = False
+    _most_tokens: int  # that a hypothesis can have before its </s>
+
+    def __init__(self, model: PreTrainedModel, codec: Codec) -> None:
         self._model, self._codec = model, codec
-        options = dict(options)
-        if config := options.pop("generation_config", None):
-            fields = config.to_diff_dict().items()
-            options = {
-                name: value for name, value in fields if name[0] != "_" and "version" not in name
-            } | options
-        configured_length = (
-            codec.generate_options.get("max_length") or model.generation_config.max_length or 0
-        )
-        default_length = min(max(configured_length, _LEAST_DEFAULT_LENGTH), codec.max_tokens)
+        configured = codec.generate_options.get("max_length") or model.generation_config.max_length or 0
+        self._default_length = min(max(configured, _LEAST_DEFAULT_LENGTH), codec.max_tokens)
         # A translation may need twice the tokens of its source.
-        self.max_source_tokens = default_length // 2
-        self._options = codec.generate_options | {"max_length": default_length} | options
-        if self._setting("max_new_tokens"):
-            self._options["max_length"] = self._setting("max_new_tokens") + 1
-            self._options["max_new_tokens"] = None
-
-        beams = self._setting("num_beams") or 1
-        if beams == 1 and "early_stopping" not in options:
-            self._options.pop("early_stopping", None)
-        self.samples = bool(self._setting("do_sample"))
-        self.wanted: int = self._setting("num_return_sequences") or 1
-        # The other beams cost nothing more, and one of them may keep a number that the best one drops.
-        self._options["num_return_sequences"] = self.wanted if self.samples else max(beams, self.wanted)
-        self._options["return_dict_in_generate"] = False
-        self._knn = None if store is None else KNNLogitsProcessor(model, store, beams, knn_config)
+        self.max_source_tokens = self._default_length // 2
 
     def __call__(self, requests: Sequence[Request], batch_size: int) -> list[list[Hypothesis]]:
-        """For each request its hypotheses, best first."""
+        """For each request at least `wanted` hypotheses, best first."""
         encoded = self._codec.encode_sources([request.model_text for request in requests])
         order = sorted(range(len(requests)), key=lambda index: -len(encoded[index]))
         results: dict[int, list[Hypothesis]] = {}
@@ -77,32 +55,105 @@ class Decoder:
         ) as bar:
             for start in range(0, len(order), batch_size):
                 batch = order[start : start + batch_size]
-                found = self._generate([encoded[i] for i in batch], [requests[i].lookup_text for i in batch])
-                results.update(zip(batch, found, strict=True))
+                input_ids, mask = pad_rows(
+                    [encoded[i] for i in batch], self._codec.tokenizer.pad_token_id, self._model.device
+                )
+                rows = self._generate(input_ids, mask.long(), [requests[i].lookup_text for i in batch])
+                for index, group in zip(batch, rows.unflatten(0, (len(batch), -1)).tolist(), strict=True):
+                    results[index] = list(map(self._hypothesis, group))
                 bar.update(len(batch))
         return [results[index] for index in range(len(requests))]
+
+    @abstractmethod
+    def _generate(self, input_ids: torch.Tensor, mask: torch.Tensor, lookup_texts: list[str]) -> torch.Tensor:
+        """The hypotheses, without a start token."""
+
+    def _hypothesis(self, tokens: list[int]) -> Hypothesis:
+        end_id = self._codec.tokenizer.eos_token_id
+        length = tokens.index(end_id) if end_id in tokens else len(tokens)
+        return Hypothesis(self._codec.decode_target(tokens[:length]), was_cut=length >= self._most_tokens)
+
+
+def make_decoder(
+    model: PreTrainedModel,
+    codec: Codec,
+    store: Datastore | None,
+    knn_config: KNNConfig | None,
+    options: dict[str, Any],
+) -> Decoder:
+    """`options` are those of the model's `generate()`."""
+    kind = _ParallelDecoder if is_parallel(model) else _AutoregressiveDecoder
+    return kind(model, codec, store, knn_config, dict(options))
+
+
+class _AutoregressiveDecoder(Decoder):
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        codec: Codec,
+        store: Datastore | None,
+        knn_config: KNNConfig | None,
+        options: dict[str, Any],
+    ) -> None:
+        super().__init__(model, codec)
+        if unsuitable := [name for name in SAVED_OPTIONS if name in options]:
+            raise ValueError(
+                f"{unsuitable[0]} is for parallel models, and {type(model).__name__} is not one."
+            )
+        if config := options.pop("generation_config", None):
+            fields = config.to_diff_dict().items()
+            options = {
+                name: value for name, value in fields if name[0] != "_" and "version" not in name
+            } | options
+        self._options = codec.generate_options | {"max_length": self._default_length} | options
+        if new_tokens := self._setting("max_new_tokens"):
+            self._options |= {"max_length": new_tokens + 1, "max_new_tokens": None}
+        # Some models force </s> at the limit, so one in the last place proves nothing.
+        self._most_tokens = self._options["max_length"] - 2
+
+        beams = self._setting("num_beams") or 1
+        if beams == 1 and "early_stopping" not in options:
+            self._options.pop("early_stopping", None)
+        self.samples = bool(self._setting("do_sample"))
+        self.wanted = self._setting("num_return_sequences") or 1
+        # The other beams cost nothing more, and one of them may keep a number that the best one drops.
+        self._options["num_return_sequences"] = self.wanted if self.samples else max(beams, self.wanted)
+        self._options["return_dict_in_generate"] = False
+        self._knn = None if store is None else KNNLogitsProcessor(model, store, beams, knn_config)
+        if self._knn is not None:
+            # Ours runs last, so that it sees the caller's bans.
+            theirs = options.get("logits_processor") or []
+            self._options["logits_processor"] = LogitsProcessorList([*theirs, self._knn])
 
     def _setting(self, name: str) -> Any:
         return self._options.get(name, getattr(self._model.generation_config, name, None))
 
-    def _generate(self, sources: list[list[int]], lookup_texts: list[str]) -> list[list[Hypothesis]]:
-        input_ids, mask = pad_rows(sources, self._codec.tokenizer.pad_token_id, self._model.device)
-        options = dict(self._options)
+    def _generate(self, input_ids: torch.Tensor, mask: torch.Tensor, lookup_texts: list[str]) -> torch.Tensor:
         if self._knn is not None:
             self._knn._use_texts(lookup_texts)
-            # Ours runs last, so that it sees the caller's bans.
-            options["logits_processor"] = LogitsProcessorList(
-                [*(options.get("logits_processor") or []), self._knn]
-            )
         with self._knn or nullcontext():
-            rows = self._model.generate(input_ids=input_ids, attention_mask=mask.long(), **options)
-        return [
-            list(map(self._hypothesis, group)) for group in rows.unflatten(0, (len(sources), -1)).tolist()
-        ]
+            return self._model.generate(input_ids=input_ids, attention_mask=mask, **self._options)[:, 1:]
 
-    def _hypothesis(self, row: list[int]) -> Hypothesis:
-        end_id, tokens = self._codec.tokenizer.eos_token_id, row[1:]
-        length = tokens.index(end_id) if end_id in tokens else len(tokens)
-        # Some models force </s> at the limit, so one in the last place proves nothing.
-        was_cut = length + 2 >= self._options["max_length"]
-        return Hypothesis(self._codec.decode_target(tokens[:length]), was_cut)
+
+class _ParallelDecoder(Decoder):
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        codec: Codec,
+        store: Datastore | None,
+        knn_config: KNNConfig | None,
+        options: dict[str, Any],
+    ) -> None:
+        super().__init__(model, codec)
+        if store is not None:
+            options |= {"datastore": store, "knn_config": knn_config}
+        self._config = options.pop("generation_config", model.generation_config)
+        self._options = options | {"return_dict_in_generate": False, "output_passes": False}
+        resolved = resolve_options(self._options, self._config, model.decodings)
+        self.wanted = resolved.num_return_sequences
+        self._most_tokens = (resolved.max_new_tokens or resolved.max_length or codec.max_tokens) - 1
+
+    def _generate(self, input_ids: torch.Tensor, mask: torch.Tensor, lookup_texts: list[str]) -> torch.Tensor:
+        return self._model.generate(
+            input_ids, self._config, attention_mask=mask, _lookup_texts=lookup_texts, **self._options
+        )

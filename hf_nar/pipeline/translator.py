@@ -18,7 +18,7 @@ from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
 from ..text.repair import Requirements
 from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
-from .decoder import Decoder, Hypothesis, Request
+from .decoder import Hypothesis, Request, make_decoder
 
 # A line of several sentences is not split if the memory has it about this closely.
 _WHOLE_LINE_MATCH = 0.6
@@ -55,7 +55,7 @@ class Translator:
         generate_options: dict[str, Any],
     ) -> None:
         self._codec, self._languages = codec, languages
-        self._decoder = Decoder(model, codec, store, knn_config, generate_options)
+        self._decoder = make_decoder(model, codec, store, knn_config, generate_options)
         self._retriever = None if store is None else store._retriever_for(model)
         self._scorer = KeyMaker(model, codec, ngram=1)
 

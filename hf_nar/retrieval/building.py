@@ -33,10 +33,11 @@ class Processes:
             self._state = PartialState(cpu=not torch.accelerator.is_available())
         self.rank: int = self._state.process_index if self._state else 0
         self.count: int = self._state.num_processes if self._state else 1
+        self.device: torch.device | None = self._state.device if self._state else None
 
     def place(self, model: torch.nn.Module) -> None:
-        if self._state and not getattr(model, "hf_device_map", None):
-            model.to(self._state.device)
+        if self.device and not getattr(model, "hf_device_map", None):
+            model.to(self.device)
 
     def wait(self) -> None:
         if self._state:

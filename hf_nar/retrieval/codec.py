@@ -8,7 +8,7 @@ from typing import Any
 
 from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..text.languages import find_language, same_language
+from ..text.languages import base_language, find_language, is_language, same_language
 from ..text.spelling import UNKNOWN
 
 # Longer sequences are never run, even by a model whose positions are unbounded.
@@ -30,7 +30,7 @@ class Codec:
     ) -> None:
         if not model.config.is_encoder_decoder:
             raise ValueError(f"{type(model).__name__} is not an encoder-decoder model.")
-        _check_fixed_direction(tokenizer, src_lang, tgt_lang)
+        _check_fixed_direction(model.config, tokenizer, src_lang, tgt_lang)
         self.tokenizer = _with_languages(tokenizer, src_lang, tgt_lang)
         # What generate() needs to write the target language, and the search configured for it.
         self.generate_options = _task_settings(model.config, src_lang, tgt_lang, required=prefix is None)
@@ -132,15 +132,28 @@ def _with_languages(
 
 
 def _check_fixed_direction(
-    tokenizer: PreTrainedTokenizerBase, src_lang: str | None, tgt_lang: str | None
+    config: PreTrainedConfig, tokenizer: PreTrainedTokenizerBase, src_lang: str | None, tgt_lang: str | None
 ) -> None:
-    """Catch a one-direction model that is asked to translate backwards."""
-    source = getattr(tokenizer, "source_lang", None) or getattr(tokenizer, "src_lang", None)
-    target = getattr(tokenizer, "target_lang", None) or getattr(tokenizer, "tgt_lang", None)
-    if _language_codes(tokenizer) or not (source and target and src_lang and tgt_lang):
+    """Catch a one-direction model that is asked for another, as far as it names its languages."""
+    if _language_codes(tokenizer):
         return
-    if same_language(src_lang, target) and same_language(tgt_lang, source):
-        raise ValueError(f"The model translates {source} to {target}, not {src_lang} to {tgt_lang}.")
+    places = (
+        (config, "src_lang", "tgt_lang"),
+        (tokenizer, "src_lang", "tgt_lang"),
+        (tokenizer, "source_lang", "target_lang"),
+    )
+    for owner, *names in places:
+        source, target = (getattr(owner, name, None) for name in names)
+        for own, asked in ((source, src_lang), (target, tgt_lang)):
+            # Marian also names groups of languages, such as ROMANCE or gem, which say too little.
+            if (
+                own
+                and asked
+                and is_language(own)
+                and is_language(asked)
+                and base_language(own) != base_language(asked)
+            ):
+                raise ValueError(f"The model translates {source} to {target}, not {src_lang} to {tgt_lang}.")
 
 
 def _task_settings(

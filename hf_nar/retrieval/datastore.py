@@ -119,20 +119,9 @@ class Datastore:
             self._save(folder)
         processes.wait()
 
-    def push_to_hub(
-        self,
-        repo_id: str,
-        *,
-        private: bool | None = None,
-        token: str | bool | None = None,
-        **commit_options: Any,
-    ) -> Any:
-        """Upload the store, with its entries' text. `commit_message` and the like go to `huggingface_hub`."""
-        if Processes().rank != 0:
-            return None
-        with TemporaryDirectory(prefix="hf-nar-") as folder:
-            storage.write(Path(folder), self._contents)
-            return hub.upload(Path(folder), self._contents, repo_id, private, token, **commit_options)
+    def push_to_hub(self, repo_id: str, **hub_options: Any) -> Any:
+        """Upload the store with its text. Takes `private`, `token`, `commit_message` and the like."""
+        return hub.upload_store(self._contents, repo_id, **hub_options) if Processes().rank == 0 else None
 
     def add(self, memory: Any) -> list[str]:
         """Add anything that `build` takes, and return the new entries' ids. They overrule older ones."""

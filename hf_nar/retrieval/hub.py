@@ -1,6 +1,7 @@
-"""Stores on the Hugging Face Hub."""
+"""Stores, and uploads in general, on the Hugging Face Hub."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import huggingface_hub
@@ -28,23 +29,26 @@ def locate(name: str, **hub_options: Any) -> Path | None:
 
 def upload(
     folder: Path,
-    contents: storage.Contents,
     repo_id: str,
-    private: bool | None,
-    token: str | bool | None,
+    private: bool | None = None,
+    token: str | bool | None = None,
     **commit_options: Any,
 ) -> huggingface_hub.CommitInfo:
+    """Upload a folder. If the repository has a card already, that one stays."""
     api = huggingface_hub.HfApi(token=token)
     repo_id = api.create_repo(repo_id, private=private, exist_ok=True).repo_id
-    if not api.file_exists(repo_id, "README.md"):
+    if commit_options.get("revision") and not commit_options["revision"].startswith("refs/"):
+        api.create_branch(repo_id, branch=commit_options["revision"], exist_ok=True)
+    ignored = [".*", "README.md"] if api.file_exists(repo_id, "README.md") else [".*"]
+    return api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=ignored, **commit_options)
+
+
+def upload_store(contents: storage.Contents, repo_id: str, **options: Any) -> huggingface_hub.CommitInfo:
+    with TemporaryDirectory(prefix="hf-nar-") as name:
+        folder = Path(name)
+        storage.write(folder, contents)
         (folder / "README.md").write_text(_card(contents, repo_id), encoding="utf-8")
-    return api.upload_folder(
-        repo_id=repo_id,
-        folder_path=folder,
-        allow_patterns=[*_STORE_FILES, "README.md"],
-        delete_patterns=_STORE_FILES,
-        **commit_options,
-    )
+        return upload(folder, repo_id, delete_patterns=_STORE_FILES, **options)
 
 
 def _card(contents: storage.Contents, repo_id: str) -> str:

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel
 from ..text.entries import Entry
 from .codec import Codec
 from .parts import Keys
-from .states import evaluating, output_layer, pad_rows, pool_ngrams
+from .states import evaluating, is_parallel, output_layer, pad_rows, pool_ngrams
 
 _CACHE_BYTES = 2**29
 # The logits are the largest tensor of a batch, so their size sets the batch's.
@@ -76,6 +76,8 @@ class KeyMaker:
         pad_id, device = self.codec.tokenizer.pad_token_id, self.model.device
         input_ids, source_mask = pad_rows(sources, pad_id, device)
         labels, _ = pad_rows(targets, pad_id, device)
+        if is_parallel(self.model):
+            return self.model.retrieval_states(input_ids, source_mask, labels)
         states: list[torch.Tensor] = []
         with output_layer(self.model).register_forward_pre_hook(lambda _, inputs: states.append(inputs[0])):
             logits = self.model(

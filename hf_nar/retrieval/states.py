@@ -9,6 +9,11 @@ from torch.nn.utils.rnn import pad_sequence
 from transformers import PreTrainedModel
 
 
+def is_parallel(model: PreTrainedModel) -> bool:
+    """A parallel model makes its own keys."""
+    return hasattr(model, "retrieval_states")
+
+
 def output_layer(model: PreTrainedModel) -> nn.Module:
     layer = model.get_output_embeddings()
     if isinstance(layer, nn.Embedding):  # FSMT answers with its decoder's input embedding

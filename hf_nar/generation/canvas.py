@@ -1,0 +1,88 @@
+"""The hypotheses that parallel decoding works on, and the one step that all its algorithms share."""
+
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple, Protocol, Self
+
+import torch
+
+
+class EncodedSource(Protocol):
+    def select(self, rows: torch.Tensor) -> Self: ...
+
+
+class ParallelModel(Protocol):
+    """What decoding needs of a model."""
+
+    config: Any
+
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Any) -> torch.Tensor: ...
+
+    def token_log_probs(self, states: torch.Tensor) -> torch.Tensor: ...
+
+
+class Pass(NamedTuple):
+    tokens: torch.Tensor
+    log_probs: torch.Tensor
+    masked: torch.Tensor
+
+
+@dataclass
+class Canvas:
+    """One row for each hypothesis: its free positions, then </s>, then padding."""
+
+    tokens: torch.Tensor
+    free: torch.Tensor
+    log_probs: torch.Tensor  # of each free token when it was last predicted, and 0 elsewhere
+    passes: torch.Tensor
+    states: torch.Tensor | None = None  # those that last predicted each token, if they are wanted
+    history: list[Pass] | None = field(default=None, repr=False)
+
+    @classmethod
+    def blank(cls, config: Any, lengths: torch.Tensor, keep_states: bool, keep_history: bool) -> "Canvas":
+        beyond = torch.arange(int(lengths.max()) + 1, device=lengths.device) - lengths[:, None]
+        ends = torch.where(beyond == 0, config.eos_token_id, config.pad_token_id)
+        return cls(
+            tokens=ends.masked_fill(beyond < 0, config.mask_token_id),
+            free=beyond < 0,
+            log_probs=torch.zeros(beyond.shape, device=lengths.device),
+            passes=torch.zeros_like(lengths),
+            states=torch.zeros(*beyond.shape, config.d_model, device=lengths.device) if keep_states else None,
+            history=[] if keep_history else None,
+        )
+
+    def select(self, rows: torch.Tensor) -> "Canvas":
+        return Canvas(
+            *(tensor[rows] for tensor in (self.tokens, self.free, self.log_probs, self.passes)),
+            states=None if self.states is None else self.states[rows],
+            history=self.history and [Pass(*(tensor[rows] for tensor in done)) for done in self.history],
+        )
+
+    def mean_log_probs(self, count_end: bool = False) -> torch.Tensor:
+        return self.log_probs.sum(dim=1) / (self.free.sum(dim=1) + count_end)
+
+    def predict(
+        self,
+        model: ParallelModel,
+        source: EncodedSource,
+        rows: torch.Tensor,
+        masked: torch.Tensor,
+        visible: torch.Tensor,
+    ) -> torch.Tensor:
+        """Predict the `masked` positions of `rows`, and return which of those rows changed.
+
+        `source`, `masked` and `visible` have one row for each of `rows`.
+        """
+        before = self.tokens[rows]
+        states = model.decode(before, visible, source)[masked]
+        log_probs, tokens = model.token_log_probs(states).max(dim=-1)
+        row_numbers, positions = masked.nonzero(as_tuple=True)
+        where = rows[row_numbers], positions
+        self.tokens[where], self.log_probs[where] = tokens, log_probs
+        self.passes[rows] += 1
+        if self.states is not None:
+            self.states[where] = states.float()
+        if self.history is not None:
+            predicted = torch.zeros_like(self.free)
+            predicted[where] = True
+            self.history.append(Pass(self.tokens.clone(), self.log_probs.clone(), predicted))
+        return (self.tokens[rows] != before).any(dim=1)

@@ -1,0 +1,107 @@
+"""The options of a parallel model's `generate()`."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+from ..retrieval.config import KNNConfig
+from ..retrieval.datastore import Datastore
+
+EASY_FIRST = ("easy_first", "mask_repeat_easy_first")
+# What a checkpoint's generation_config may set.
+SAVED_OPTIONS = ("decoding", "num_iterations", "length_beam_size", "mask_repeat_variant", "remove_duplicates")
+
+_VARIANTS = (None, "W", "A", "F")
+# Seq2SeqTrainer passes these. Decoding must not look at labels.
+_IGNORED = ("labels", "synced_gpus", "decoder_input_ids", "token_type_ids")
+# Stock options whose neutral value is what a parallel model does anyway.
+_NEUTRAL = {"num_beams": (None, 1), "do_sample": (None, False)}
+
+
+@dataclass(frozen=True)
+class Options:
+    """docs/parallel-models.md describes each."""
+
+    decoding: str
+    num_iterations: int
+    length_beam_size: int
+    mask_repeat_variant: str | None = None
+    remove_duplicates: bool = False
+    num_return_sequences: int = 1
+    max_length: int | None = None
+    max_new_tokens: int | None = None
+    teacher: Any = None
+    datastore: Datastore | None = None
+    knn_config: KNNConfig | None = None
+    return_dict_in_generate: bool = False
+    output_scores: bool = False
+    output_passes: bool = False
+
+    def __post_init__(self) -> None:
+        least = {"num_iterations": 1, "length_beam_size": 1, "num_return_sequences": 1}
+        for name, minimum in (least | {"max_length": 2, "max_new_tokens": 2}).items():
+            value = getattr(self, name)
+            if value is not None and (not isinstance(value, int) or value < minimum):
+                raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+        if self.mask_repeat_variant not in _VARIANTS:
+            raise ValueError(
+                f"mask_repeat_variant must be one of {_VARIANTS}, not {self.mask_repeat_variant!r}."
+            )
+        if self.mask_repeat_variant and self.decoding != "mask_repeat_predict":
+            raise ValueError(
+                f"mask_repeat_variant is for decoding='mask_repeat_predict', not {self.decoding!r}."
+            )
+        if self.decoding == "one_pass" and self.num_iterations != 1:
+            raise ValueError("decoding='one_pass' takes no num_iterations but 1.")
+        if self.num_return_sequences > self.length_beam_size:
+            raise ValueError(
+                f"num_return_sequences cannot exceed length_beam_size, which is {self.length_beam_size}."
+            )
+        if self.datastore is not None and not isinstance(self.datastore, Datastore):
+            raise TypeError(f"datastore must be an hf_nar.Datastore, not {type(self.datastore).__name__}.")
+        if self.knn_config is not None and self.datastore is None:
+            raise ValueError("knn_config needs a datastore.")
+
+    @property
+    def repeat_steps(self) -> range:
+        """The passes in which repeats are masked first."""
+        half, end = self.num_iterations // 2, self.num_iterations
+        if self.decoding != "mask_repeat_predict":
+            return range(0)
+        return {"A": range(end), "F": range(half)}.get(self.mask_repeat_variant or "", range(half, end))
+
+    @property
+    def stops_early(self) -> bool:
+        return self.decoding == "mask_repeat_predict" and self.mask_repeat_variant != "W"
+
+
+def resolve_options(given: Mapping[str, Any], generation_config: Any, decodings: Sequence[str]) -> Options:
+    """The call's options over the checkpoint's. `decodings` are those of the model, its default first."""
+    names = [field.name for field in fields(Options)]
+    given = {
+        name: value
+        for name, value in given.items()
+        if name not in _IGNORED and not (name in _NEUTRAL and value in _NEUTRAL[name])
+    }
+    if unknown := [name for name in given if name not in names]:
+        raise ValueError(f"A parallel model has no option {', '.join(unknown)}. It has {', '.join(names)}.")
+    saved = {
+        name: value for name in SAVED_OPTIONS if (value := getattr(generation_config, name, None)) is not None
+    }
+    decoding = given.get("decoding") or saved.get("decoding", decodings[0])
+    if decoding not in decodings:
+        raise ValueError(f"This model has no decoding {decoding!r}. It has {', '.join(decodings)}.")
+
+    # A saved option that does not suit the call's decoding is not the caller's mistake.
+    if decoding != "mask_repeat_predict":
+        saved.pop("mask_repeat_variant", None)
+    if decoding == "one_pass":
+        saved.pop("num_iterations", None)
+    defaults = {
+        "num_iterations": 1 if decoding == "one_pass" else 10 if decoding in EASY_FIRST else 4,
+        "length_beam_size": 1 if decodings[0] == "one_pass" else 5,
+    }
+    given = {
+        name: value for name, value in given.items() if value is not None or name == "mask_repeat_variant"
+    }
+    return Options(**(defaults | saved | given | {"decoding": decoding}))

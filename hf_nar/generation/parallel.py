@@ -1,0 +1,185 @@
+"""`generate()` for parallel models."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
+from transformers.utils import ModelOutput
+
+from ..retrieval.states import evaluating
+from .canvas import Canvas, EncodedSource
+from .easy_first import easy_first
+from .mask_predict import mask_predict
+from .masks import continues_run
+from .options import EASY_FIRST, Options, resolve_options
+from .two_pass import apply_neighbours, last_log_probs, second_pass
+
+
+@dataclass
+class ParallelGenerateOutput(ModelOutput):
+    """
+    Args:
+        sequences: [sequences, positions]: the tokens, then </s>, then padding.
+        sequences_scores: The mean log-probability that ranked each sequence: the teacher's, if there is one.
+        num_passes: The decoder passes that each sequence took.
+        pass_tokens: [passes, sequences, positions], with `output_passes=True`: the tokens after each pass.
+        pass_probabilities: Their probabilities, and 1 at </s> and padding.
+        pass_masks: The positions that each pass predicted.
+    """
+
+    sequences: torch.Tensor | None = None
+    sequences_scores: torch.Tensor | None = None
+    num_passes: torch.Tensor | None = None
+    pass_tokens: torch.Tensor | None = None
+    pass_probabilities: torch.Tensor | None = None
+    pass_masks: torch.Tensor | None = None
+
+
+class ParallelGenerationMixin(GenerationMixin):
+    """Inherits from the stock mixin only so that transformers loads and saves a `generation_config`."""
+
+    decodings: tuple[str, ...]  # those that suit the model, its default first
+
+    def generate(
+        self,
+        inputs: torch.Tensor | None = None,
+        generation_config: GenerationConfig | None = None,
+        *,
+        input_ids: torch.Tensor | None = None,
+        attention_mask: torch.Tensor | None = None,
+        _lookup_texts: Sequence[str] | None = None,
+        **kwargs: Any,
+    ) -> torch.Tensor | ParallelGenerateOutput:
+        """Translate a batch. docs/parallel-models.md lists the options."""
+        options = resolve_options(kwargs, generation_config or self.generation_config, self.decodings)
+        input_ids = inputs if input_ids is None else input_ids
+        if input_ids is None:
+            raise ValueError("generate() needs input_ids.")
+        mask = input_ids != self.config.pad_token_id if attention_mask is None else attention_mask.bool()
+        if options.datastore is not None:
+            options.datastore._check_model(self)
+
+        with evaluating(self):
+            encoded = self.encode(input_ids, mask)
+            lengths = self.likeliest_lengths(encoded, options.length_beam_size)
+            if limit := options.max_new_tokens or options.max_length:
+                lengths = lengths.clamp(max=limit - 1)
+            sentences = torch.arange(len(input_ids), device=lengths.device)
+            owners = sentences.repeat_interleave(options.length_beam_size)
+            canvas = Canvas.blank(
+                self.config, lengths.flatten(), options.datastore is not None, options.output_passes
+            )
+            self._refine(encoded.select(owners), canvas, options, options.length_beam_size)
+
+            if options.teacher is None:
+                scores = canvas.mean_log_probs(count_end=options.decoding in EASY_FIRST)
+            else:
+                scores = _teacher_scores(options.teacher, self.config, input_ids, mask, owners, canvas)
+            ranking = scores.view(lengths.shape).argsort(dim=1, descending=True, stable=True)
+            rows = (
+                ranking[:, : options.num_return_sequences] + sentences[:, None] * lengths.shape[1]
+            ).flatten()
+            canvas = canvas.select(rows)
+            if options.datastore is not None:
+                self._follow_memory(encoded.select(owners[rows]), canvas, input_ids, _lookup_texts, options)
+        return _output(canvas, scores[rows], self.config.pad_token_id, options)
+
+    def retrieval_states(
+        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each label, its key's state and the log-probability that decoding gives it.
+
+        The second pass reads the model's own hypothesis at the labels' length, as it will when it is a query.
+        """
+        options = resolve_options({}, self.generation_config, self.decodings)
+        encoded = self.encode(input_ids, attention_mask.bool())
+        lengths = self.target_lengths(labels)
+        canvas = Canvas.blank(self.config, lengths, keep_states=True, keep_history=False)
+        self._refine(encoded, canvas, options, candidates=1)
+        log_probs = last_log_probs(self, canvas).gather(-1, labels[..., None])[..., 0]
+        return second_pass(self, encoded, canvas), log_probs
+
+    def _refine(self, source: EncodedSource, canvas: Canvas, options: Options, candidates: int) -> None:
+        if options.decoding in EASY_FIRST:
+            easy_first(
+                self, source, canvas, options.num_iterations, candidates, options.decoding != "easy_first"
+            )
+        else:
+            mask_predict(
+                self, source, canvas, options.num_iterations, options.repeat_steps, options.stops_early
+            )
+
+    def _follow_memory(
+        self,
+        source: EncodedSource,
+        canvas: Canvas,
+        input_ids: torch.Tensor,
+        texts: Sequence[str] | None,
+        options: Options,
+    ) -> None:
+        store = options.datastore
+        assert store is not None
+        retriever = store._retriever_for(self)
+        texts = texts or [retriever.codec.decode_source(ids) for ids in input_ids.tolist()]
+        retrieval = retriever.start(texts, store._settings(options.knn_config), canvas.tokens.device)
+        if retrieval is not None:
+            apply_neighbours(self, source, canvas, retrieval, store.ngram)
+
+
+def _compact(tokens: torch.Tensor, kept: torch.Tensor, pad_id: int) -> torch.Tensor:
+    """The kept tokens of each row, moved to its start."""
+    order = (~kept).argsort(dim=1, stable=True)
+    return tokens.masked_fill(~kept, pad_id).gather(1, order)[:, : int(kept.sum(dim=1).max())]
+
+
+def _teacher_scores(
+    teacher: PreTrainedModel,
+    config: Any,
+    input_ids: torch.Tensor,
+    mask: torch.Tensor,
+    owners: torch.Tensor,
+    canvas: Canvas,
+) -> torch.Tensor:
+    """The mean log-probability, </s> included, that an autoregressive model gives each hypothesis."""
+    if not isinstance(teacher, PreTrainedModel) or isinstance(teacher, ParallelGenerationMixin):
+        raise TypeError("teacher must be an autoregressive Transformers model.")
+    if teacher.config.vocab_size != config.vocab_size or not teacher.config.is_encoder_decoder:
+        raise ValueError("teacher must be an encoder-decoder model with this model's vocabulary.")
+    # Models with absolute positions need their padding on the right.
+    input_ids, mask = _compact(input_ids, mask, config.pad_token_id), _compact(mask.long(), mask, 0)
+    input_ids, mask, rows, tokens = (
+        tensor.to(teacher.device) for tensor in (input_ids, mask, owners, canvas.tokens)
+    )
+    start_id = teacher.generation_config.decoder_start_token_id
+    with evaluating(teacher):
+        encoded = teacher.get_encoder()(input_ids=input_ids, attention_mask=mask)
+        logits = teacher(
+            input_ids=input_ids[rows],
+            attention_mask=mask[rows],
+            encoder_outputs=type(encoded)(last_hidden_state=encoded[0][rows]),
+            decoder_input_ids=torch.nn.functional.pad(tokens[:, :-1], (1, 0), value=start_id),
+            use_cache=False,
+        ).logits
+    real = tokens != config.pad_token_id
+    log_probs = logits.float().log_softmax(dim=-1).gather(-1, tokens[..., None])[..., 0]
+    return (log_probs.masked_fill(~real, 0.0).sum(dim=1) / real.sum(dim=1)).to(owners.device)
+
+
+def _output(
+    canvas: Canvas, scores: torch.Tensor, pad_id: int, options: Options
+) -> torch.Tensor | ParallelGenerateOutput:
+    kept = canvas.tokens != pad_id
+    width = int(kept.sum(dim=1).max())
+    if options.remove_duplicates:
+        kept &= ~continues_run(canvas.tokens, canvas.free)
+    sequences = _compact(canvas.tokens, kept, pad_id)
+    if not (options.return_dict_in_generate or options.output_passes):
+        return sequences
+    if not canvas.history:
+        return ParallelGenerateOutput(sequences, scores, canvas.passes)
+    tokens, log_probs, masks = (
+        torch.stack(tensors)[..., :width] for tensors in zip(*canvas.history, strict=True)
+    )
+    return ParallelGenerateOutput(sequences, scores, canvas.passes, tokens, log_probs.exp(), masks)

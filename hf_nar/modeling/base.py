@@ -1,0 +1,226 @@
+"""What the parallel models share: the encoder, length prediction, the decoder and the loss."""
+
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel, initialization
+from transformers.utils import ModelOutput, can_return_tuple
+
+from ..generation.masks import lowest
+from ..generation.parallel import ParallelGenerationMixin
+from .configuration import ParallelConfig
+from .layers import Attention, KeyValues, Layer, Stack
+from .sharing import SharingMixin
+
+_IGNORED_LABEL = -100
+
+
+@dataclass(frozen=True)
+class Source:
+    """All that the decoder needs of a source, computed once for every pass and length candidate."""
+
+    input_ids: torch.Tensor
+    real: torch.Tensor
+    length_logits: torch.Tensor  # over the offsets from -max_length_offset up
+    key_values: list[KeyValues]  # for each decoder layer
+
+    def select(self, rows: torch.Tensor) -> "Source":
+        key_values = [KeyValues(keys[rows], values[rows]) for keys, values in self.key_values]
+        return replace(
+            self,
+            input_ids=self.input_ids[rows],
+            real=self.real[rows],
+            length_logits=self.length_logits[rows],
+            key_values=key_values,
+        )
+
+
+@dataclass
+class ParallelModelOutput(ModelOutput):
+    """
+    Args:
+        loss: The mean loss of the predicted tokens, plus the weighted loss of the length.
+        logits: [batch, target positions, vocabulary].
+        length_logits: Class i is a target (without </s>) i - max_length_offset tokens longer than the source.
+        loss_mask: The positions that the loss covers.
+    """
+
+    loss: torch.Tensor | None = None
+    logits: torch.Tensor | None = None
+    length_logits: torch.Tensor | None = None
+    loss_mask: torch.Tensor | None = None
+
+
+class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGenerationMixin):
+    """A target is its tokens and then </s>, which is given and never predicted.
+
+    The name must not contain "PreTrainedModel", or can_generate() is false for its subclasses.
+    """
+
+    config: ParallelConfig
+    decodings: tuple[str, ...] = ("mask_repeat_predict", "mask_predict", "one_pass")
+    # Otherwise the Trainer takes the loss for one that is already divided among accumulation steps.
+    accepts_loss_kwargs = False
+    supports_gradient_checkpointing = True
+    _supports_sdpa = True
+    _no_split_modules: ClassVar[list[str]] = ["Layer"]
+    _tied_weights_keys: ClassVar[dict[str, str]] = {"lm_head.weight": "embed_tokens.weight"}
+
+    def __init__(self, config: ParallelConfig) -> None:
+        super().__init__(config)
+        config.check()
+        self.embed_tokens = nn.Embedding(config.vocab_size, config.d_model)
+        self.encoder = Stack(config, [Layer(config) for _ in range(config.encoder_layers)])
+        self.decoder = Stack(
+            config, [Layer(config, self._cross_attention(i)) for i in range(config.decoder_layers)]
+        )
+        self.length_head = nn.Linear(config.d_model, 2 * config.max_length_offset + 1)
+        self.lm_head = nn.Linear(config.d_model, config.vocab_size, bias=False)
+        self._add_modules()
+        self.post_init()
+
+    @can_return_tuple
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor | None = None,
+        decoder_input_ids: torch.Tensor | None = None,
+        labels: torch.Tensor | None = None,
+        **kwargs: Any,
+    ) -> ParallelModelOutput:
+        """With `labels` alone, the model's own objective picks what to hide; in evaluation mode it hides all.
+
+        `decoder_input_ids` fix that choice: the hidden positions are those that hold `mask_token_id`.
+        """
+        pad_id = self.config.pad_token_id
+        source = self.encode(
+            input_ids, input_ids != pad_id if attention_mask is None else attention_mask.bool()
+        )
+        targets = None if labels is None else labels.masked_fill(labels == _IGNORED_LABEL, pad_id)
+        if decoder_input_ids is not None:
+            tokens, predicted = decoder_input_ids, decoder_input_ids == self.config.mask_token_id
+            visible = ~predicted
+        elif targets is not None:
+            tokens, free = targets, (targets != pad_id) & (targets != self.config.eos_token_id)
+            visible, predicted = (
+                self._training_view(targets, free, source) if self.training else (~free, free)
+            )
+        else:
+            raise ValueError(
+                "forward() needs labels or decoder_input_ids. The Trainer's label_smoothing_factor takes the "
+                "labels away: leave it at 0, and set label_smoothing in the model's configuration."
+            )
+        logits = self.lm_head(self.decode(tokens, visible, source))
+        if targets is None:
+            return ParallelModelOutput(logits=logits, length_logits=source.length_logits)
+        loss = self._loss(logits, predicted, targets, source)
+        return ParallelModelOutput(loss, logits, source.length_logits, predicted)
+
+    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
+        states = self._embedded(self.embed_tokens(input_ids) + self.encoder.positions(real))
+        for layer in self.encoder.layers:
+            states = layer(states, real[:, None])
+        states = self.encoder.norm(states)
+        mean = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
+        key_values = [layer.cross_attention.project(states) for layer in self.decoder.layers]
+        return Source(input_ids, real, self.length_head(mean), key_values)
+
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+        """The states that feed the output layer. What `tokens` hold where not `visible` has no effect."""
+        real = tokens != self.config.pad_token_id
+        words = self.embed_tokens(tokens.masked_fill(~visible, self.config.mask_token_id))
+        return self._run_decoder(self._embedded(words + self.decoder.positions(real)), real[:, None], source)
+
+    def token_log_probs(self, states: torch.Tensor) -> torch.Tensor:
+        """Over the tokens that can stand inside a sentence."""
+        logits = self.lm_head(states.to(self.dtype)).float()
+        logits[
+            ..., [self.config.pad_token_id, self.config.eos_token_id, self.config.mask_token_id]
+        ] = -torch.inf
+        return logits.log_softmax(dim=-1)
+
+    def likeliest_lengths(self, source: Source, count: int) -> torch.Tensor:
+        """[sentences, count]. If fewer lengths are possible, the likeliest stands in for the rest."""
+        reach = self.config.max_length_offset
+        lengths = source.real.sum(dim=1, keepdim=True) + torch.arange(
+            -reach, reach + 1, device=source.real.device
+        )
+        if count > lengths.shape[1]:
+            raise ValueError(f"length_beam_size cannot exceed the model's {lengths.shape[1]} length classes.")
+        possible = (lengths >= 1) & (lengths < self.config.max_position_embeddings)
+        order = source.length_logits.masked_fill(~possible, -torch.inf).argsort(
+            dim=1, descending=True, stable=True
+        )
+        order = torch.where(possible.gather(1, order), order, order[:, :1])
+        return lengths.gather(1, order[:, :count])
+
+    def target_lengths(self, targets: torch.Tensor) -> torch.Tensor:
+        if not ((targets == self.config.eos_token_id).sum(dim=1) == 1).all():
+            raise ValueError(
+                f"Each target must end with one </s> (id {self.config.eos_token_id}). Check that the "
+                "tokenizer adds it, and that the configuration has the tokenizer's special ids."
+            )
+        return (targets != self.config.pad_token_id).sum(dim=1) - 1
+
+    def _cross_attention(self, layer: int) -> Attention:
+        return Attention(self.config)
+
+    def _add_modules(self) -> None:
+        """For a subclass that has parameters of its own."""
+
+    def _training_view(
+        self, targets: torch.Tensor, free: torch.Tensor, source: Source
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """The training objective: which tokens are visible, and which are predicted."""
+        raise NotImplementedError
+
+    def _embedded(self, embeddings: torch.Tensor) -> torch.Tensor:
+        scale = self.config.d_model**0.5 if self.config.scale_embedding else 1.0
+        return nn.functional.dropout(embeddings * scale, self.config.dropout, self.training)
+
+    def _run_decoder(
+        self,
+        states: torch.Tensor,
+        allowed: torch.Tensor,
+        source: Source,
+        context: torch.Tensor | None = None,
+        positions: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        """`positions`, if given, are added again before every layer."""
+        for layer, key_values in zip(self.decoder.layers, source.key_values, strict=True):
+            if positions is not None:
+                states = states + self._embedded(positions)
+            states = layer(states, allowed, key_values, source.real[:, None], context)
+        return self.decoder.norm(states)
+
+    def _loss(
+        self, logits: torch.Tensor, predicted: torch.Tensor, targets: torch.Tensor, source: Source
+    ) -> torch.Tensor:
+        reach = self.config.max_length_offset
+        offsets = (self.target_lengths(targets) - source.real.sum(dim=1)).clamp(-reach, reach)
+        length_loss = nn.functional.cross_entropy(source.length_logits.float(), offsets + reach)
+        token_loss = nn.functional.cross_entropy(
+            logits[predicted].float(),
+            targets[predicted],
+            reduction="sum",
+            label_smoothing=self.config.label_smoothing,
+        )
+        return token_loss / predicted.sum().clamp(min=1) + self.config.length_loss_weight * length_loss
+
+    def _init_weights(self, module: nn.Module) -> None:
+        if isinstance(module, nn.Embedding):
+            initialization.normal_(module.weight, std=self.config.d_model**-0.5)
+        else:
+            super()._init_weights(module)
+
+
+def random_subset(allowed: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
+    """In each row, `counts` of the allowed positions, drawn uniformly."""
+    return lowest(torch.rand(allowed.shape, device=allowed.device), allowed, counts)
+
+
+def random_below(limits: torch.Tensor) -> torch.Tensor:
+    """Uniform on 0 .. limit - 1."""
+    return (torch.rand(limits.shape, device=limits.device) * limits).long()

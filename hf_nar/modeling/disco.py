@@ -1,0 +1,40 @@
+"""The disentangled context transformer (Kasai et al., 2020)."""
+
+import torch
+
+from ..generation.options import EASY_FIRST
+from .base import ParallelTranslationModel, Source, random_below, random_subset
+from .configuration import ParallelConfig
+
+
+class DisCoConfig(ParallelConfig):
+    model_type = "disco"
+
+
+class DisCoForConditionalGeneration(ParallelTranslationModel):
+    """Each position has its own set of visible tokens, which never includes itself."""
+
+    config_class = DisCoConfig
+    decodings = (*ParallelTranslationModel.decodings, *EASY_FIRST)
+
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+        """`visible` may also be [rows, position that looks, position seen]."""
+        real, is_end = tokens != self.config.pad_token_id, tokens == self.config.eos_token_id
+        visible = visible[:, None] if visible.dim() == 2 else visible
+        # </s> is always visible, so that no softmax is empty, and it sees nothing else.
+        allowed = (visible & real[:, None] & _others(tokens) & ~is_end[..., None]) | is_end[:, None]
+        positions = self.decoder.positions(real)
+        # Queries start from positions alone, and keys from embeddings, never states: nothing can leak.
+        context = self._embedded(self.embed_tokens(tokens) + positions)
+        return self._run_decoder(self._embedded(positions), allowed, source, context=context)
+
+    def _training_view(
+        self, targets: torch.Tensor, free: torch.Tensor, source: Source
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        candidates = (free[:, None] & _others(targets)).flatten(0, 1)
+        visible = random_subset(candidates, random_below(candidates.sum(dim=1) + 1))
+        return visible.unflatten(0, targets.shape), free
+
+
+def _others(tokens: torch.Tensor) -> torch.Tensor:
+    return ~torch.eye(tokens.shape[1], dtype=torch.bool, device=tokens.device)
