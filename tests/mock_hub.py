@@ -28,7 +28,9 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply({})
         if found[2] == "preupload":
             files = json.loads(body)["files"]
-            return self.reply({"files": [file | {"uploadMode": "regular", "shouldIgnore": False} for file in files]})
+            return self.reply(
+                {"files": [file | {"uploadMode": "regular", "shouldIgnore": False} for file in files]}
+            )
         files = self.server.repositories[found[1]]
         for operation in map(json.loads, body.splitlines()):
             if operation["key"] == "file":
@@ -44,10 +46,17 @@ class Handler(BaseHTTPRequestHandler):
             return self.reply({}, 404, {"X-Error-Code": "RepoNotFound"})
         headers = {"X-Repo-Commit": commit(files)}
         if found[1] and not found[3].startswith("tree/"):
-            return self.reply({"id": found[2], "sha": commit(files), "siblings": [{"rfilename": f} for f in files]})
+            return self.reply(
+                {"id": found[2], "sha": commit(files), "siblings": [{"rfilename": f} for f in files]}
+            )
         name = "".join(found[3].split("/", 2)[2:])
         if found[1] and not name:
-            return self.reply([{"type": "file", "path": f, "size": len(data), "oid": digest(data)} for f, data in files.items()])
+            return self.reply(
+                [
+                    {"type": "file", "path": f, "size": len(data), "oid": digest(data)}
+                    for f, data in files.items()
+                ]
+            )
         if name not in files:
             return self.reply({}, 404, headers | {"X-Error-Code": "EntryNotFound"})
         return self.reply(files[name], 200, headers | {"ETag": digest(files[name])})

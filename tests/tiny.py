@@ -39,7 +39,9 @@ def word_tokenizer():
     """One token for each toy word, and for each character of other words."""
     specials = ["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     pieces = [f"▁{word}" for pair in WORDS.items() for word in pair] + ["▁", *_CHARACTERS]
-    backend = tokenizers.Tokenizer(tokenizers.models.Unigram([(p, -1.0) for p in specials + pieces], unk_id=3))
+    backend = tokenizers.Tokenizer(
+        tokenizers.models.Unigram([(p, -1.0) for p in specials + pieces], unk_id=3)
+    )
     backend.pre_tokenizer = tokenizers.pre_tokenizers.Metaspace()
     backend.decoder = tokenizers.decoders.Metaspace()
     backend.post_processor = tokenizers.processors.TemplateProcessing("$A </s>", special_tokens=[("</s>", 2)])
@@ -60,7 +62,7 @@ def stock_model(family, folder, seed=0):
     """The model and its tokenizer. Tokenizers that need files get them in `folder`."""
     tokenizer = _stock_tokenizer(family, folder)
     torch.manual_seed(seed)
-    ids = {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": tokenizer.eos_token_id}
+    ids = {"pad_token_id": tokenizer.pad_token_id, "eos_token_id": 1 if family == "t5" else 2}
     if family == "t5":
         task = {"prefix": "to German: ", "num_beams": 2, "early_stopping": True}
         config = hf.T5Config(
@@ -72,7 +74,7 @@ def stock_model(family, folder, seed=0):
     settings = {
         "d_model": 16, "encoder_layers": 1, "decoder_layers": 2, "encoder_ffn_dim": 32, "decoder_ffn_dim": 32,
         "encoder_attention_heads": 2, "decoder_attention_heads": 2, "max_position_embeddings": 64,
-        "init_std": 0.3, "decoder_start_token_id": tokenizer.eos_token_id, "forced_eos_token_id": None, **ids,
+        "init_std": 0.3, "decoder_start_token_id": 2, "forced_eos_token_id": None, **ids,
     }  # fmt: skip
     kind = {"marian_separate": "marian", "mbart50": "mbart", "m2m100": "m2m_100", "nllb": "m2m_100"}
     if family == "fsmt":
@@ -83,8 +85,13 @@ def stock_model(family, folder, seed=0):
         settings["decoder_start_token_id"] = tokenizer.pad_token_id
     if family == "marian_separate":
         settings |= {"share_encoder_decoder_embeddings": False, "decoder_vocab_size": len(tokenizer)}
-    config = hf.AutoConfig.for_model(kind.get(family, family), **settings)
-    return hf.AutoModelForSeq2SeqLM.from_config(config).eval(), tokenizer
+    model = hf.AutoModelForSeq2SeqLM.from_config(
+        hf.AutoConfig.for_model(kind.get(family, family), **settings)
+    )
+    model.generation_config = hf.GenerationConfig(
+        decoder_start_token_id=settings["decoder_start_token_id"], **ids
+    )
+    return model.eval(), tokenizer
 
 
 def _stock_tokenizer(family, folder):
@@ -107,10 +114,15 @@ def _stock_tokenizer(family, folder):
         return hf.BartTokenizer(vocab=numbered([*specials, "<mask>", "Ġ", *_CHARACTERS]), merges=[])
     if family == "nllb":
         codes = ["eng_Latn", "deu_Latn", "zho_Hans", "zho_Hant", "arb_Arab"]
-        return hf.NllbTokenizer(vocab=numbered([*specials, "▁", *_CHARACTERS]), merges=[], extra_special_tokens=codes)
+        return hf.NllbTokenizer(
+            vocab=numbered([*specials, "▁", *_CHARACTERS]), merges=[], extra_special_tokens=codes
+        )
     if family == "fsmt":
         letters = [*_CHARACTERS, *(f"{character}</w>" for character in _CHARACTERS)]
-        files = write("src.json", numbered(specials + letters)), write("tgt.json", numbered(specials + letters[::-1]))
+        files = (
+            write("src.json", numbered(specials + letters)),
+            write("tgt.json", numbered(specials + letters[::-1])),
+        )
         return hf.FSMTTokenizer(["en", "de"], *files, write("merges.txt", b""))
 
     trained = io.BytesIO()
@@ -124,5 +136,10 @@ def _stock_tokenizer(family, folder):
     spm, vocab = write("pieces.spm", trained.getvalue()), write("vocab.json", numbered(specials + pieces))
     if family == "m2m100":
         return hf.M2M100Tokenizer(vocab, spm)
-    own = {"target_vocab_file": write("target.json", numbered(specials + pieces[::-1])), "separate_vocabs": True}
-    return hf.MarianTokenizer(spm, spm, vocab, source_lang="en", target_lang="de", **(own if "_" in family else {}))
+    own = {
+        "target_vocab_file": write("target.json", numbered(specials + pieces[::-1])),
+        "separate_vocabs": True,
+    }
+    return hf.MarianTokenizer(
+        spm, spm, vocab, source_lang="en", target_lang="de", **(own if "_" in family else {})
+    )

@@ -1,6 +1,6 @@
 """The hypotheses that parallel decoding works on, and the one step that all its algorithms share."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, Self
 
 import torch
@@ -35,7 +35,7 @@ class Canvas:
     log_probs: torch.Tensor  # of each free token when it was last predicted, and 0 elsewhere
     passes: torch.Tensor
     states: torch.Tensor | None = None  # those that last predicted each token, if they are wanted
-    history: list[Pass] | None = field(default=None, repr=False)
+    history: list[Pass] | None = None
 
     @classmethod
     def blank(cls, config: Any, lengths: torch.Tensor, keep_states: bool, keep_history: bool) -> "Canvas":
@@ -52,7 +52,10 @@ class Canvas:
 
     def select(self, rows: torch.Tensor) -> "Canvas":
         return Canvas(
-            *(tensor[rows] for tensor in (self.tokens, self.free, self.log_probs, self.passes)),
+            self.tokens[rows],
+            self.free[rows],
+            self.log_probs[rows],
+            self.passes[rows],
             states=None if self.states is None else self.states[rows],
             history=self.history and [Pass(*(tensor[rows] for tensor in done)) for done in self.history],
         )

@@ -44,6 +44,10 @@ class KNNLogitsProcessor(LogitsProcessor):
         knn_config: Overrides the settings saved with the store.
     """
 
+    _retrieval: Retrieval | None
+    _states: torch.Tensor | None
+    _step: _Step | None
+
     def __init__(
         self,
         model: PreTrainedModel,
@@ -160,9 +164,7 @@ class KNNLogitsProcessor(LogitsProcessor):
     def _reset(self, source_ids: torch.Tensor | None) -> None:
         self._source_ids = source_ids
         self._started = False
-        self._retrieval: Retrieval | None = None
-        self._states: torch.Tensor | None = None
-        self._step: _Step | None = None
+        self._retrieval = self._states = self._step = None
 
     def _attach(self) -> None:
         def on_encoder(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:

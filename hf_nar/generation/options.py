@@ -97,7 +97,7 @@ def resolve_options(given: Mapping[str, Any], generation_config: Any, decodings:
         saved.pop("mask_repeat_variant", None)
     if decoding == "one_pass":
         saved.pop("num_iterations", None)
-    defaults = {
+    defaults: dict[str, Any] = {
         "num_iterations": 1 if decoding == "one_pass" else 10 if decoding in EASY_FIRST else 4,
         "length_beam_size": 1 if decodings[0] == "one_pass" else 5,
     }

@@ -1,7 +1,7 @@
 """What the parallel models share: the encoder, length prediction, the decoder and the loss."""
 
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import torch
 from torch import nn
@@ -124,7 +124,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             states = layer(states, real[:, None])
         states = self.encoder.norm(states)
         mean = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
-        key_values = [layer.cross_attention.project(states) for layer in self.decoder.layers]
+        key_values = [cast(Layer, layer).cross_attention.project(states) for layer in self.decoder.layers]
         return Source(input_ids, real, self.length_head(mean), key_values)
 
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:

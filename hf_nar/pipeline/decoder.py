@@ -69,7 +69,7 @@ class Decoder(ABC):
         """The hypotheses, without a start token."""
 
     def _hypothesis(self, tokens: list[int]) -> Hypothesis:
-        end_id = self._codec.tokenizer.eos_token_id
+        end_id = self._codec.end_id
         length = tokens.index(end_id) if end_id in tokens else len(tokens)
         return Hypothesis(self._codec.decode_target(tokens[:length]), was_cut=length >= self._most_tokens)
 

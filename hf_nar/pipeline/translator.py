@@ -17,10 +17,11 @@ from ..text.entries import Entry
 from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
 from ..text.repair import Requirements
+from ..text.sentences import split_sentences
 from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
 from .decoder import Hypothesis, Request, make_decoder
 
-# A line of several sentences is not split if the memory has it about this closely.
+# A line of several sentences is not split if the memory has them together about this closely.
 _WHOLE_LINE_MATCH = 0.6
 
 
@@ -90,7 +91,11 @@ class Translator:
         return len(self._codec.encode_sources([text])[0]) <= self._decoder.max_source_tokens
 
     def _is_known(self, line: str) -> bool:
-        return any(match_rate(line, entry.source) >= _WHOLE_LINE_MATCH for entry in self._examples(line))
+        return any(
+            match_rate(line, entry.source) >= _WHOLE_LINE_MATCH
+            and len(split_sentences(entry.source, self._languages[0])) > 1
+            for entry in self._examples(line)
+        )
 
     def _exact_match(self, text: str) -> Entry | None:
         return self._retriever.memory.exact_match(text) if self._retriever else None

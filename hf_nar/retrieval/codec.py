@@ -38,15 +38,19 @@ class Codec:
         self.prefix: str = (task_prefix or _target_tag(tokenizer, tgt_lang)) if prefix is None else prefix
         self.max_tokens = min(getattr(model.config, "max_position_embeddings", MAX_TOKENS), MAX_TOKENS)
         self._is_fsmt = model.config.model_type == "fsmt"
-        self._special_ids = frozenset(self.tokenizer.all_special_ids)
+        self._special_ids = set(self.tokenizer.all_special_ids)
+        # M2M100 does not count its language tokens as special.
+        self._special_ids.update(getattr(self.tokenizer, "lang_code_to_id", {}).values())
         self.can_read, self.can_spell = cache(self._can_read), cache(self._can_spell)
 
         start_id = model.generation_config.decoder_start_token_id
         self.start_id: int = model.generation_config.bos_token_id if start_id is None else start_id
+        # FSMT's tokenizer calls </s> its separator.
+        self.end_id: int = tokenizer.sep_token_id if self._is_fsmt else tokenizer.eos_token_id
         self._suffix_length = 0
         if _language_codes(self.tokenizer):
             frame = self.tokenizer(text_target="")["input_ids"]
-            if frame[-1] == self.tokenizer.eos_token_id:
+            if frame[-1] == self.end_id:
                 self.generate_options["forced_bos_token_id"] = frame[0]
             else:  # mBART-25 writes the language after </s>, and decodes with it in front.
                 self.start_id = self.generate_options["decoder_start_token_id"] = frame[-1]
@@ -60,15 +64,14 @@ class Codec:
         """The tokens that `generate()` would write after its start token."""
         defused = [self._defuse(text) for text in texts]
         if self._is_fsmt:
-            rows = self._fsmt_reversed(defused, verbose=False)["input_ids"]
+            rows = self._fsmt_target_encoder(defused, verbose=False)["input_ids"]
         else:
             rows = self.tokenizer(text_target=defused, verbose=False)["input_ids"]
         return [row[: len(row) - self._suffix_length] for row in rows]
 
     def decode_source(self, ids: list[int]) -> str:
-        tokenizer = self._fsmt_reversed if self._is_fsmt else self.tokenizer
-        text = tokenizer.decode(ids, skip_special_tokens=True, use_source_tokenizer=True).strip()
-        return text.removeprefix(self.prefix.strip()).strip()
+        text = self._source_decoder.decode([token for token in ids if token not in self._special_ids])
+        return text.strip().removeprefix(self.prefix.strip()).strip()
 
     def decode_target(self, ids: list[int]) -> str:
         unknown_id = self.tokenizer.unk_token_id
@@ -91,13 +94,22 @@ class Codec:
         return re.compile("|".join(map(re.escape, self.tokenizer.all_special_tokens)) or "(?!)")
 
     @cached_property
-    def _fsmt_reversed(self) -> PreTrainedTokenizerBase:
-        """FSMT's tokenizer always encodes with the source vocabulary and decodes with the target's."""
-        forward, backward = self.tokenizer, copy.copy(self.tokenizer)
-        backward.encoder = {token: index for index, token in forward.decoder.items()}
-        backward.decoder = {index: token for token, index in forward.encoder.items()}
-        backward.src_lang, backward.tgt_lang = forward.tgt_lang, forward.src_lang
-        return backward
+    def _source_decoder(self) -> PreTrainedTokenizerBase:
+        """Where there are two vocabularies, a tokenizer always decodes with the target's."""
+        if not (self._is_fsmt or getattr(self.tokenizer, "separate_vocabs", False)):
+            return self.tokenizer
+        decoder = copy.copy(self.tokenizer)
+        decoder.decoder = {index: token for token, index in self.tokenizer.encoder.items()}
+        decoder.tgt_lang = getattr(self.tokenizer, "src_lang", None)
+        return decoder
+
+    @cached_property
+    def _fsmt_target_encoder(self) -> PreTrainedTokenizerBase:
+        """FSMT's tokenizer encodes even `text_target` with the source's vocabulary and rules."""
+        encoder = copy.copy(self.tokenizer)
+        encoder.encoder = {token: index for index, token in self.tokenizer.decoder.items()}
+        encoder.src_lang = self.tokenizer.tgt_lang
+        return encoder
 
 
 def _language_codes(tokenizer: PreTrainedTokenizerBase) -> list[str]:

@@ -34,7 +34,8 @@ class Datastore:
     """
 
     def __init__(self, contents: storage.Contents) -> None:
-        self._set_contents(contents)
+        self._contents = contents
+        self._retriever: Retriever | None = None
         self._revisions: dict[Path, bytes | None] = {}  # of the folders that it was read from or saved to
         self._scratch: TemporaryDirectory[str] | None = None
 
@@ -193,8 +194,7 @@ class Datastore:
             self._contents = replace(self._contents, index=saved.index)
 
     def _set_contents(self, contents: storage.Contents) -> None:
-        self._contents = contents
-        self._retriever: Retriever | None = None
+        self._contents, self._retriever = contents, None
 
     def _settings(self, knn_config: KNNConfig | None) -> Settings:
         return resolve(override(self.knn_config, knn_config), self.ngram)

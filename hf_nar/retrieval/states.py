@@ -14,7 +14,7 @@ def is_parallel(model: PreTrainedModel) -> bool:
     return hasattr(model, "retrieval_states")
 
 
-def output_layer(model: PreTrainedModel) -> nn.Module:
+def output_layer(model: PreTrainedModel) -> nn.Linear:
     layer = model.get_output_embeddings()
     if isinstance(layer, nn.Embedding):  # FSMT answers with its decoder's input embedding
         return model.get_decoder().output_projection

@@ -122,8 +122,9 @@ def _open(folder: Path, manifest: dict[str, Any]) -> Contents:
 
 
 @cache
-def _lock(folder: Path) -> filelock.BaseFileLock:
-    return filelock.FileLock(folder / LOCK)  # one for each folder, so that a thread can take it twice
+def _lock(folder: Path, process_id: int) -> filelock.BaseFileLock:
+    """One for each folder, so that a thread can take it twice, but none that a fork inherits."""
+    return filelock.FileLock(folder / LOCK)
 
 
 @contextmanager
@@ -132,7 +133,7 @@ def writing(folder: Path) -> Iterator[None]:
     if folder.is_file():
         raise NotADirectoryError(f"{folder} is a file, and a datastore is a folder.")
     folder.mkdir(parents=True, exist_ok=True)
-    lock = _lock(folder.resolve())
+    lock = _lock(folder.resolve(), os.getpid())
     try:
         lock.acquire(timeout=1)
     except filelock.Timeout:

@@ -121,11 +121,14 @@ def _open(path: Path) -> polib.POFile:
 
 
 def _languages(catalog: polib.POFile) -> tuple[str | None, str | None]:
-    # Old catalogs have only "Language-Team: German <address>". A modifier, as in sr@latin, is dropped.
-    labels = (
-        re.split("[<@]", catalog.metadata.get(name, ""))[0].strip() for name in ("Language", "Language-Team")
-    )
-    return catalog.metadata.get("X-Source-Language"), next(filter(is_language, labels), None)
+    """Old catalogs lack a Language field, but have "Language-Team: German <address>" or are called de.po."""
+    path = Path(catalog.fpath)
+    by_place = path.parent.parent.name if path.parent.name == "LC_MESSAGES" else path.stem.rpartition(".")[2]
+    labels = [catalog.metadata.get(name, "") for name in ("Language", "Language-Team")]
+    labels += re.findall(r"^[a-z]{2}(?:_[A-Z]{2})?$", by_place)
+    # A modifier, as in sr@latin, is dropped.
+    target = next(filter(is_language, (re.split("[<@]", label)[0].strip() for label in labels)), None)
+    return catalog.metadata.get("X-Source-Language"), target
 
 
 def _form(catalog: polib.POFile, count: int) -> int:

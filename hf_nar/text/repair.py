@@ -1,7 +1,6 @@
 """Making a translation keep its source's placeholders, tags, numbers and symbols."""
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -39,7 +38,7 @@ class Requirements:
 
     def count_faults(self, translation: str) -> int:
         missing, extra = self._compare(translation)
-        return len(missing) + len(extra) or len(self._reorder(self._masked.unmask(translation))[1])
+        return len(missing) + len(extra) or len(self._reorder(translation)[1])
 
     def repair(
         self, translation: str, neighbour_sources: Sequence[str] = (), choose: Chooser | None = None
@@ -59,8 +58,8 @@ class Requirements:
             )
             flags.append(f"put back {self._shown(span.text)} at a guessed place")
         flags += [f"could not keep {self._shown(span.text)}" for span in self._compare(translation).missing]
-        translation, order_flags = self._reorder(self._masked.unmask(translation))
-        return translation, flags + order_flags
+        translation, order_flags = self._reorder(translation)
+        return self._masked.unmask(translation), flags + order_flags
 
     def _spans(self, text: str, numbers: str) -> list[Span]:
         spans = find_markup(text, self._tag_names)
@@ -141,14 +140,24 @@ class Requirements:
     def _reorder(self, translation: str) -> tuple[str, list[str]]:
         """Tags must still nest, and printf fills its unnumbered placeholders in the source's order."""
         found = find_markup(translation, self._tag_names)
-        replacements, flags = [], []
-        for kind, noun in (("tag", "tags"), ("sequential", "placeholders")):
-            wanted, written = _texts(self._source_markup, kind), _texts(found, kind)
-            if Counter(wanted) != Counter(written):
-                flags.append(f"the {noun} differ from the source's")
-            elif not (nest_alike(wanted, written) if kind == "tag" else wanted == written):
-                replacements += zip((span for span in found if span.kind == kind), wanted, strict=True)
+        unmasked = find_markup(self._masked.unmask(translation), self._tag_names)
+        replacements: list[tuple[Span, str]] = []
+        flags = []
+        for kind, noun, in_order in (
+            ("tag", "tags", nest_alike),
+            ("sequential", "placeholders", list.__eq__),
+        ):
+            if in_order(_texts(self._source_markup, kind), _texts(unmasked, kind)):
+                continue
+            wanted, written = (
+                [span for span in spans if ("tag" if self._masked.is_tag(span.text) else span.kind) == kind]
+                for spans in (self._required, found)
+            )
+            if len(wanted) == len(written):
+                replacements += zip(written, (span.text for span in wanted), strict=True)
                 flags.append(f"put the {noun} back in the source's order")
+            else:
+                flags.append(f"the {noun} differ from the source's")
         return replace_spans(translation, replacements), flags
 
     def _shown(self, text: str) -> str:

@@ -40,9 +40,13 @@ def restore_compatibility_forms(translation: str, source: str) -> str:
     """Tokenizers turn 10⁹ into 109, ™ into TM and … into three dots. Turn them back."""
     for word in dict.fromkeys(re.findall(r"\w+|\S", source)):
         plain = unicodedata.normalize("NFKC", word)
-        if plain != unicodedata.normalize("NFC", word) and not _is_wide(word) and plain not in source:
-            pattern = r"(?<!\d)" * plain[0].isdigit() + re.escape(plain) + r"(?!\d)" * plain[-1].isdigit()
-            translation = re.sub(pattern, lambda _, word=word: word, translation, count=source.count(word))
+        if plain == unicodedata.normalize("NFC", word) or _is_wide(word) or not plain.strip():
+            continue
+        pattern = re.compile(
+            r"(?<!\d)" * plain[0].isdigit() + re.escape(plain) + r"(?!\d)" * plain[-1].isdigit()
+        )
+        if not pattern.search(source):
+            translation = pattern.sub(word, translation, count=source.count(word))
     return translation
 
 

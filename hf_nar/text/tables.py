@@ -43,7 +43,9 @@ def _units(rows: list[Row], columns: Columns) -> Iterator[Unit]:
                 "Put quotes round text that holds the separator."
             )
         cells += [""] * (len(header) - len(cells))
-        yield Unit(*(None if column is None else cells[column] for column in columns))
+        yield Unit(
+            None if columns.id is None else cells[columns.id], cells[columns.source], cells[columns.target]
+        )
 
 
 def _read_headerless(text: str, separators: list[str], src_lang: str, tgt_lang: str) -> Iterator[Unit]:

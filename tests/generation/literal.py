@@ -30,7 +30,9 @@ def run(model, source, tokens, seen):
     canvas = [token if place in seen else config.mask_token_id for place, token in enumerate(tokens)]
     states = []
     with model.lm_head.register_forward_pre_hook(lambda _, inputs: states.append(inputs[0][0])):
-        logits = model(torch.tensor([source]), decoder_input_ids=torch.tensor([[*canvas, config.eos_token_id]])).logits[0]
+        logits = model(
+            torch.tensor([source]), decoder_input_ids=torch.tensor([[*canvas, config.eos_token_id]])
+        ).logits[0]
     logits[:, [config.pad_token_id, config.eos_token_id, config.mask_token_id]] = -math.inf
     return states[0], logits.softmax(dim=-1)
 
@@ -38,7 +40,9 @@ def run(model, source, tokens, seen):
 @torch.no_grad()
 def lengths(model, source, count):
     config = model.config
-    logits = model(torch.tensor([source]), decoder_input_ids=torch.tensor([[config.eos_token_id]])).length_logits[0]
+    logits = model(
+        torch.tensor([source]), decoder_input_ids=torch.tensor([[config.eos_token_id]])
+    ).length_logits[0]
     scored = {len(source) + i - config.max_length_offset: float(logit) for i, logit in enumerate(logits)}
     return sorted((length for length in scored if length >= 1), key=lambda length: -scored[length])[:count]
 
@@ -67,7 +71,11 @@ def mask_predict(model, source, beam, steps, uses_repeats=lambda t: False, stop_
     for hypothesis in candidates:
         everywhere = set(range(len(hypothesis.tokens)))
         for t in range(steps):
-            masked = choose_masks(hypothesis.tokens, hypothesis.probs, t, steps, uses_repeats(t)) if t else everywhere
+            masked = (
+                choose_masks(hypothesis.tokens, hypothesis.probs, t, steps, uses_repeats(t))
+                if t
+                else everywhere
+            )
             _, distributions = run(model, source, hypothesis.tokens, everywhere - masked)
             if not hypothesis.update({place: distributions[place] for place in masked}) and stop_early:
                 break
@@ -85,8 +93,13 @@ def easy_first(model, source, beam, steps, demote_repeats):
     for t in range(1, steps):
         changed = []
         for hypothesis, (order, demoted) in zip(candidates, orders, strict=True):
-            contexts = {place: set(order[:rank]) for rank, place in enumerate(order)} | dict.fromkeys(demoted, set(order))
-            new = {place: run(model, source, hypothesis.tokens, seen)[1][place] for place, seen in contexts.items()}
+            contexts = {place: set(order[:rank]) for rank, place in enumerate(order)} | dict.fromkeys(
+                demoted, frozenset(order)
+            )
+            new = {
+                place: run(model, source, hypothesis.tokens, seen)[1][place]
+                for place, seen in contexts.items()
+            }
             changed.append(hypothesis.update(new))
             if t == 1:
                 order += _surest_first(demoted, hypothesis)

@@ -22,12 +22,16 @@ SEARCHES = {
 def generate(model, tokenizer, sources, store=None, config=None, **options):
     codec = Codec(model, tokenizer, "en", "de")
     inputs = codec.tokenizer([codec.prefix + text for text in sources], padding=True, return_tensors="pt")
-    options = codec.generate_options | {"num_beams": 1, "early_stopping": False, "max_new_tokens": 10} | options
+    options = (
+        codec.generate_options | {"num_beams": 1, "early_stopping": False, "max_new_tokens": 10} | options
+    )
     torch.manual_seed(0)
     if store is None:
         return model.generate(**inputs, **options)
     with KNNLogitsProcessor(model, store, options["num_beams"], config) as knn:
-        return model.generate(**inputs, **options | {"logits_processor": [*options.get("logits_processor", []), knn]})
+        return model.generate(
+            **inputs, **options | {"logits_processor": [*options.get("logits_processor", []), knn]}
+        )
 
 
 class SlowKNN:
@@ -47,13 +51,17 @@ class SlowKNN:
     def run(self, source, prefix):
         start = self.model.config.decoder_start_token_id
         inputs = self.tokenizer(source, return_tensors="pt")
-        output = self.model(**inputs, decoder_input_ids=torch.tensor([[start, *prefix]]), output_hidden_states=True)
+        output = self.model(
+            **inputs, decoder_input_ids=torch.tensor([[start, *prefix]]), output_hidden_states=True
+        )
         return output.decoder_hidden_states[-1][0, -self.n :].mean(dim=0), output.logits[0, -1].softmax(dim=0)
 
     def step(self, source, prefix):
         """The mixed distribution, and the neighbours' distribution at each offset."""
         query, model_probs = self.run(source, prefix)
-        nearest = sorted((float((key - query).square().sum()), value) for key, value in self.entries)[: self.k]
+        nearest = sorted((float((key - query).square().sum()), value) for key, value in self.entries)[
+            : self.k
+        ]
         shares = torch.tensor([-distance / self.temperature for distance, _ in nearest]).softmax(dim=0)
         votes = torch.zeros(max(self.n, 2), len(model_probs))
         for share, (_, value) in zip(shares, nearest, strict=True):
@@ -169,10 +177,18 @@ def test_banned_and_forced_tokens_stay_so(stock, beams, invalid_values):
     store = Datastore.build(model, tokenizer, PAIRS, **LANGUAGES)
     config = KNNConfig("all", weight=1.0, temperature=0.1)
     remembered = tokenizer(text_target=target).input_ids
-    assert generate(model, tokenizer, [source], store, config, max_new_tokens=30)[0, 1:].tolist() == remembered
+    assert (
+        generate(model, tokenizer, [source], store, config, max_new_tokens=30)[0, 1:].tolist() == remembered
+    )
 
-    rules = {"bad_words_ids": [[token] for token in remembered[:-1]], "forced_bos_token_id": 3, "min_length": 8}
-    tokens = generate(model, tokenizer, [source], store, config, num_beams=beams, **rules, **invalid_values)[0]
+    rules = {
+        "bad_words_ids": [[token] for token in remembered[:-1]],
+        "forced_bos_token_id": 3,
+        "min_length": 8,
+    }
+    tokens = generate(model, tokenizer, [source], store, config, num_beams=beams, **rules, **invalid_values)[
+        0
+    ]
     assert tokens[1] == 3
     assert not set(tokens.tolist()) & set(remembered[:-1])
     assert tokenizer.eos_token_id not in tokens[:8].tolist()
@@ -208,7 +224,12 @@ def test_one_block_serves_several_calls_and_leaves_no_hook(stock):
     store = Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=2)
     with KNNLogitsProcessor(model, store) as knn:
         outputs = [
-            model.generate(**tokenizer(source, return_tensors="pt"), logits_processor=[knn], num_beams=2, max_new_tokens=10)
+            model.generate(
+                **tokenizer(source, return_tensors="pt"),
+                logits_processor=[knn],
+                num_beams=2,
+                max_new_tokens=10,
+            )
             for source in SOURCES
         ]
     for source, output in zip(SOURCES, outputs, strict=True):

@@ -6,7 +6,9 @@ from hf_nar.generation.masks import select_masks
 from tests.generation import literal
 
 # Few tokens and few probabilities, so that runs and ties are common.
-SENTENCE = st.lists(st.tuples(st.integers(0, 2), st.sampled_from([0.1, 0.4, 0.5, 0.9])), min_size=1, max_size=12)
+SENTENCE = st.lists(
+    st.tuples(st.integers(0, 2), st.sampled_from([0.1, 0.4, 0.5, 0.9])), min_size=1, max_size=12
+)
 
 
 def masks(sentences, step, steps, repeats_first):
@@ -28,11 +30,9 @@ def test_selection_equals_the_literal_one(sentences, step, remaining, repeats_fi
 
 
 def test_figure_1_of_the_mr_p_paper():
-    words = (
-        "A shel@@ proof wall wall is prerequisite for a school school school school , "
-        ", which has been done by the current fast@@ forti@@ work ."
-    ).split()
-    words[13] = "students"  # our copy shows the two commas alike, but the paper counts only two runs
+    # The second pass's output. The paper counts two runs in it, so its two commas are kept apart here.
+    line = "A shel@@ proof wall wall is prerequisite for a school school school school ,1 ,2 which has been "
+    words = (line + "done by the current fast@@ forti@@ work .").split()
     probs = [0.875, 0.231, 0.457, 0.652, 0.817, 0.866, 0.391, 0.733, 0.672, 0.815, 0.811, 0.645, 0.681, 0.228]
     probs += [0.316, 0.327, 0.470, 0.377, 0.492, 0.303, 0.737, 0.615, 0.520, 0.151, 0.654, 0.902]
     sentence = [(words.index(word), prob) for word, prob in zip(words, probs, strict=True)]

@@ -30,7 +30,9 @@ def sentences(sequences):
 
 def assert_same_decoding(output, expected, extra_length=0):
     assert sentences(output.sequences) == [hypothesis.tokens for hypothesis in expected]
-    assert output.sequences_scores.tolist() == pytest.approx([h.score(extra_length) for h in expected], abs=1e-4)
+    assert output.sequences_scores.tolist() == pytest.approx(
+        [h.score(extra_length) for h in expected], abs=1e-4
+    )
     assert output.num_passes.tolist() == [len(hypothesis.history) for hypothesis in expected]
     for row, hypothesis in enumerate(expected):
         for t, (tokens, probs, masked) in enumerate(hypothesis.history):
@@ -52,15 +54,24 @@ def with_ties(model):
 
 MASK_PREDICT = {
     ("mask_predict", None): lambda steps: {},
-    ("mask_repeat_predict", None): lambda steps: {"uses_repeats": lambda t: t >= steps // 2, "stop_early": True},
+    ("mask_repeat_predict", None): lambda steps: {
+        "uses_repeats": lambda t: t >= steps // 2,
+        "stop_early": True,
+    },
     ("mask_repeat_predict", "W"): lambda steps: {"uses_repeats": lambda t: t >= steps // 2},
     ("mask_repeat_predict", "A"): lambda steps: {"uses_repeats": lambda t: True, "stop_early": True},
-    ("mask_repeat_predict", "F"): lambda steps: {"uses_repeats": lambda t: t < steps // 2, "stop_early": True},
+    ("mask_repeat_predict", "F"): lambda steps: {
+        "uses_repeats": lambda t: t < steps // 2,
+        "stop_early": True,
+    },
 }
 
 
 @pytest.mark.parametrize(("decoding", "variant"), MASK_PREDICT)
-@pytest.mark.parametrize(("family", "steps", "ties"), [("cmlm", 2, False), ("cmlm", 7, False), ("cmlm", 5, True), ("disco", 4, False), ("ccan", 3, False)])
+@pytest.mark.parametrize(
+    ("family", "steps", "ties"),
+    [("cmlm", 2, False), ("cmlm", 7, False), ("cmlm", 5, True), ("disco", 4, False), ("ccan", 3, False)],
+)
 def test_mask_predict_and_its_variants_equal_the_literal_algorithm(family, steps, ties, decoding, variant):
     model, sources = parallel_model(family, seed=steps, **SMALL), random_sources(steps)
     beam = 1 if ties else 3  # tied candidates would be told apart by rounding alone
@@ -75,14 +86,20 @@ def test_mask_predict_and_its_variants_equal_the_literal_algorithm(family, steps
 
 
 @pytest.mark.parametrize("decoding", ["easy_first", "mask_repeat_easy_first"])
-@pytest.mark.parametrize(("seed", "steps", "ties"), [(0, 2, False), (1, 6, False), (2, 6, False), (3, 5, True)])
+@pytest.mark.parametrize(
+    ("seed", "steps", "ties"), [(0, 2, False), (1, 6, False), (2, 6, False), (3, 5, True)]
+)
 def test_easy_first_equals_the_literal_algorithm(decoding, seed, steps, ties):
     model, sources = parallel_model("disco", seed, **SMALL), random_sources(seed)
     beam = 1 if ties else 3
     if ties:
         with_ties(model)
-    output = model.generate(**batch(sources), decoding=decoding, num_iterations=steps, length_beam_size=beam, output_passes=True)
-    expected = [literal.easy_first(model, source, beam, steps, decoding != "easy_first") for source in sources]
+    output = model.generate(
+        **batch(sources), decoding=decoding, num_iterations=steps, length_beam_size=beam, output_passes=True
+    )
+    expected = [
+        literal.easy_first(model, source, beam, steps, decoding != "easy_first") for source in sources
+    ]
     assert any(literal.runs_of_repeats(hypothesis.history[0][0]) for hypothesis in expected)
     assert_same_decoding(output, expected, extra_length=1)
 
@@ -94,7 +111,9 @@ def test_glat_takes_one_pass(beam):
     assert_same_decoding(output, [literal.mask_predict(model, source, beam, 1) for source in sources])
 
 
-@pytest.mark.parametrize("decoding", ["mask_predict", "mask_repeat_predict", "easy_first", "mask_repeat_easy_first"])
+@pytest.mark.parametrize(
+    "decoding", ["mask_predict", "mask_repeat_predict", "easy_first", "mask_repeat_easy_first"]
+)
 def test_a_target_of_one_token(decoding):
     model, sources = parallel_model("disco", **SMALL), random_sources(0, (1, 5))
     model.length_head.bias.data = -100.0 * torch.arange(9)  # as short as can be
@@ -111,8 +130,12 @@ def test_two_pass_knn_equals_the_literal_algorithm(family, n, scope, monkeypatch
     model.length_head.bias.data[2] = 100.0  # as many tokens as the source has words, less one
     # Every source shares the full stop, so that both scopes hold the same keys.
     pairs = [(f"{source}.", target) for source, target in toy_pairs(10, lengths=(1, 5))]
-    sources = tokenizer([f"{source}." for source in ["dog", "red dog", *dict(toy_pairs(4, seed=1))]]).input_ids
-    refine = {"steps": 1} if family == "glat" else {"steps": 4, **MASK_PREDICT["mask_repeat_predict", None](4)}
+    sources = tokenizer(
+        [f"{source}." for source in ["dog", "red dog", *dict(toy_pairs(4, seed=1))]]
+    ).input_ids
+    refine = (
+        {"steps": 1} if family == "glat" else {"steps": 4, **MASK_PREDICT["mask_repeat_predict", None](4)}
+    )
 
     entries = []
     for source, target in pairs:
@@ -142,25 +165,44 @@ def test_output_depends_on_neither_batch_mates_nor_padding_side(family, scope):
     sources = tokenizer([PAIRS[0][0], "zzz", *dict(toy_pairs(4, seed=1))]).input_ids
     options = {"length_beam_size": 3, "num_return_sequences": 2}
     if scope:
-        options["datastore"] = Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=2, knn_config=KNNConfig(scope))
+        options["datastore"] = Datastore.build(
+            model, tokenizer, PAIRS, **LANGUAGES, ngram=2, knn_config=KNNConfig(scope)
+        )
     for decoding in model.decodings:
-        alone = [row for source in sources for row in sentences(model.generate(**batch([source]), decoding=decoding, **options))]
+        alone = [
+            row
+            for source in sources
+            for row in sentences(model.generate(**batch([source]), decoding=decoding, **options))
+        ]
         for side in ("left", "right"):
             assert sentences(model.generate(**batch(sources, side), decoding=decoding, **options)) == alone
 
 
 def test_weight_zero_leaves_the_output_alone():
     model, tokenizer = parallel_model("glat"), word_tokenizer()
-    store, inputs = Datastore.build(model, tokenizer, PAIRS, **LANGUAGES), batch(tokenizer(list(dict(PAIRS))).input_ids)
-    assert torch.equal(model.generate(**inputs, datastore=store, knn_config=KNNConfig(weight=0)), model.generate(**inputs))
+    store, inputs = (
+        Datastore.build(model, tokenizer, PAIRS, **LANGUAGES),
+        batch(tokenizer(list(dict(PAIRS))).input_ids),
+    )
+    assert torch.equal(
+        model.generate(**inputs, datastore=store, knn_config=KNNConfig(weight=0)), model.generate(**inputs)
+    )
     assert not torch.equal(model.generate(**inputs, datastore=store), model.generate(**inputs))
 
 
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_teacher_ranks_the_length_candidates(side):
     model, sources = parallel_model("cmlm", **SMALL), random_sources(0)
-    size = {"d_model": 16, "encoder_layers": 1, "decoder_layers": 1, "encoder_ffn_dim": 8, "decoder_ffn_dim": 8}
-    teacher = AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model("bart", **SMALL, **size, init_std=0.5)).eval()
+    size = {
+        "d_model": 16,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "encoder_ffn_dim": 8,
+        "decoder_ffn_dim": 8,
+    }
+    teacher = AutoModelForSeq2SeqLM.from_config(
+        AutoConfig.for_model("bart", **SMALL, **size, init_std=0.5)
+    ).eval()
     candidates = sentences(model.generate(**batch(sources), length_beam_size=4, num_return_sequences=4))
     expected = [
         min(
@@ -169,7 +211,9 @@ def test_a_teacher_ranks_the_length_candidates(side):
         )
         for row, source in enumerate(sources)
     ]
-    output = model.generate(**batch(sources, side), length_beam_size=4, teacher=teacher, return_dict_in_generate=True)
+    output = model.generate(
+        **batch(sources, side), length_beam_size=4, teacher=teacher, return_dict_in_generate=True
+    )
     assert sentences(output.sequences) == [tokens for _, tokens in expected] != candidates[::4]
     assert output.sequences_scores.tolist() == pytest.approx([-loss for loss, _ in expected], abs=1e-4)
 
@@ -182,9 +226,16 @@ def test_remove_duplicates_collapses_runs():
 
 
 def test_work_is_done_once_and_only_where_it_is_needed():
-    model, sizes = parallel_model("cmlm", **SMALL), {"encoder": [], "cross keys": [], "decoder": [], "logits": []}
+    model, sizes = (
+        parallel_model("cmlm", **SMALL),
+        {"encoder": [], "cross keys": [], "decoder": [], "logits": []},
+    )
     layer = model.decoder.layers[0]
-    for module, seen in zip((model.encoder.layers[0], layer.cross_attention.key, layer, model.lm_head), sizes.values(), strict=True):
+    for module, seen in zip(
+        (model.encoder.layers[0], layer.cross_attention.key, layer, model.lm_head),
+        sizes.values(),
+        strict=True,
+    ):
         module.register_forward_pre_hook(lambda _, inputs, seen=seen: seen.append(len(inputs[0])))
     options = {"num_iterations": 10, "length_beam_size": 3, "num_return_sequences": 3, "output_passes": True}
     output = model.generate(**batch(random_sources(0)), **options)
@@ -204,7 +255,11 @@ def test_work_is_done_once_and_only_where_it_is_needed():
         ("glat", {"decoding": "mask_predict"}, "It has one_pass"),
         ("glat", {"num_iterations": 4}, "one_pass"),
         ("cmlm", {"num_iterations": 0}, "at least 1"),
-        ("cmlm", {"decoding": "mask_predict", "mask_repeat_variant": "A"}, "is for decoding='mask_repeat_predict'"),
+        (
+            "cmlm",
+            {"decoding": "mask_predict", "mask_repeat_variant": "A"},
+            "is for decoding='mask_repeat_predict'",
+        ),
         ("cmlm", {"mask_repeat_variant": "X"}, "'W', 'A', 'F'"),
         ("cmlm", {"num_return_sequences": 6}, "length_beam_size, which is 5"),
         ("cmlm", {"length_beam_size": 10}, "9 length classes"),
@@ -218,12 +273,18 @@ def test_a_wrong_option_is_an_error_that_lists_the_right_ones(family, options, m
 
 def test_the_call_overrides_the_checkpoint_and_labels_are_not_read():
     model, inputs = parallel_model("cmlm", **SMALL), batch(random_sources(0))
-    model.generation_config = GenerationConfig(decoding="mask_repeat_predict", mask_repeat_variant="W", num_iterations=6)
+    model.generation_config = GenerationConfig(
+        decoding="mask_repeat_predict", mask_repeat_variant="W", num_iterations=6
+    )
 
     def passes(**options):
         return set(model.generate(**inputs, **options, return_dict_in_generate=True).num_passes.tolist())
 
-    assert (passes(), passes(decoding="mask_predict", num_iterations=2), passes(decoding="one_pass")) == ({6}, {2}, {1})
+    assert (passes(), passes(decoding="mask_predict", num_iterations=2), passes(decoding="one_pass")) == (
+        {6},
+        {2},
+        {1},
+    )
     from_trainer = {"labels": torch.full((6, 30), 5), "synced_gpus": False, "num_beams": 1}
     assert torch.equal(model.generate(**inputs, **from_trainer), model.generate(**inputs))
     assert model.generate(**inputs, max_length=3).shape[1] == 3

@@ -16,7 +16,9 @@ def logits(model, target, source=SOURCE):
 @pytest.mark.parametrize("padding", [[], [PAD, PAD]])
 def test_the_decoder_sees_both_directions(family, padding):
     model = parallel_model(family)
-    base, left, right = logits(model, [[*row, END, *padding] for row in ([9, MASK, 10], [11, MASK, 10], [9, MASK, 11])])
+    base, left, right = logits(
+        model, [[*row, END, *padding] for row in ([9, MASK, 10], [11, MASK, 10], [9, MASK, 11])]
+    )
     assert (base[1] - left[1]).abs().max() > 1e-2
     assert (base[1] - right[1]).abs().max() > 1e-2
     torch.testing.assert_close(base[:4], logits(model, [[9, MASK, 10, END]])[0])
@@ -24,7 +26,10 @@ def test_the_decoder_sees_both_directions(family, padding):
 
 @pytest.mark.parametrize("normalize_before", [True, False])
 def test_a_disco_position_never_sees_itself(normalize_before):
-    model, target = parallel_model("disco", normalize_before=normalize_before, decoder_layers=3), [9, 10, 11, 12, END]
+    model, target = (
+        parallel_model("disco", normalize_before=normalize_before, decoder_layers=3),
+        [9, 10, 11, 12, END],
+    )
     for place in range(4):
         base, changed = logits(model, [target, [*target[:place], 20, *target[place + 1 :]]])
         moved = (base - changed).abs().amax(dim=-1) > 1e-5
@@ -36,7 +41,9 @@ def test_disco_trains_each_position_on_its_own_random_context():
     visible, predicted = model._training_view(targets, targets > MASK, None)
     assert torch.equal(predicted, targets > MASK)
     assert not visible.diagonal(dim1=1, dim2=2).any()
-    assert (visible[:, :4].sum(dim=-1).flatten().bincount() / 8000).tolist() == pytest.approx([0.25] * 4, abs=0.03)
+    assert (visible[:, :4].sum(dim=-1).flatten().bincount() / 8000).tolist() == pytest.approx(
+        [0.25] * 4, abs=0.03
+    )
 
 
 def test_cmlm_masks_from_one_token_to_all():
@@ -52,11 +59,15 @@ def test_glat_reveals_as_many_tokens_as_its_schedule_says(tmp_path):
     source, free = SOURCE.expand(2, -1), labels > MASK
     for ratio in (90, 70, 50, 30, 10, 10):
         blank = labels.masked_fill(free, MASK).clamp(min=PAD)
-        labels[0, :7] = model(source, decoder_input_ids=blank).logits[0, :7].argmax(dim=-1).clamp(min=5)  # some right
+        labels[0, :7] = (
+            model(source, decoder_input_ids=blank).logits[0, :7].argmax(dim=-1).clamp(min=5)
+        )  # some right
         wrong = (model(source, decoder_input_ids=blank).logits.argmax(dim=-1) != labels) & free
         for _ in range(2):  # accumulating gradients does not advance the schedule
             output = model(source, labels=labels)
-            assert (free & ~output.loss_mask).sum(dim=1).tolist() == (wrong.sum(dim=1) * ratio // 100).tolist()
+            assert (free & ~output.loss_mask).sum(dim=1).tolist() == (
+                wrong.sum(dim=1) * ratio // 100
+            ).tolist()
             output.loss.backward()
         torch.optim.AdamW(model.parameters(), lr=1e-4, fused=True).step()
         model.save_pretrained(tmp_path)  # nor does resuming set it back
@@ -83,7 +94,9 @@ def test_ccan_attention_equals_its_formula():
             scores, real_values = keys[0, head, :6] @ query, values[0, head, :6]
             near = slice(max(0, int(scores.argmax()) - 1), int(scores.argmax()) + 2)
             gate = attention.gate(query).sigmoid()
-            expected = gate * (scores.softmax(0) @ real_values) + (1 - gate) * (scores[near].softmax(0) @ real_values[near])
+            expected = gate * (scores.softmax(0) @ real_values) + (1 - gate) * (
+                scores[near].softmax(0) @ real_values[near]
+            )
             torch.testing.assert_close(result[0, head, place], expected)
 
 
@@ -103,10 +116,14 @@ def test_the_loss_is_the_masked_tokens_and_the_length():
 @pytest.mark.parametrize("family", PARALLEL_FAMILIES)
 def test_every_parameter_learns_with_checkpointing_and_mixed_precision(family):
     model = parallel_model(family).train()
-    model.gradient_checkpointing_enable()
+    model.activation_checkpointing_enable()
     with torch.autocast("cpu", torch.bfloat16):
         model(SOURCE, labels=torch.tensor([[9, 10, 11, 12, 13, END]])).loss.backward()
-    assert [name for name, value in model.named_parameters() if value.grad is None or not value.grad.isfinite().all()] == []
+    assert [
+        name
+        for name, value in model.named_parameters()
+        if value.grad is None or not value.grad.isfinite().all()
+    ] == []
     assert model.to(torch.bfloat16).generate(SOURCE)[0, -1] == END
 
 

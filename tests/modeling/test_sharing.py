@@ -44,7 +44,8 @@ def test_a_pushed_model_loads_in_a_fresh_process_without_importing_the_package(t
     describe = """
 import json, torch
 inputs = {"input_ids": torch.tensor([[5, 6, 7, 2]]), "decoder_input_ids": torch.tensor([[4, 9, 4, 2]])}
-print(json.dumps([[type(m).__name__, m.generation_config.length_beam_size, m(**inputs).logits.tolist()] for m in models]))
+facts = [[str(type(m)), m.generation_config.length_beam_size, m(**inputs).logits.tolist()] for m in models]
+print(json.dumps(facts))
 """
     with mock_hub(tmp_path / "home") as (repositories, run_python):
         repositories["team/glat"]["README.md"] = b"mine"

@@ -26,10 +26,17 @@ def trainer(model, folder, data, **arguments):
 def test_a_tiny_model_learns_a_toy_translation_task(family, tmp_path):
     pairs = toy_pairs(1050, lengths=(2, 4))
     unseen, seen = pairs[-50:], pairs[:-50]
-    model = parallel_model(family, d_model=32, ffn_dim=64, decoder_layers=1, dropout=0.0, init_std=0.1)
-    arguments = {"max_steps": 350, "learning_rate": 1e-2, "warmup_steps": 30, "per_device_train_batch_size": 32}
+    model = parallel_model(family, d_model=32, ffn_dim=64, decoder_layers=1, dropout=0.0, init_std=0.05)
+    arguments = {
+        "max_steps": 400,
+        "learning_rate": 5e-3,
+        "warmup_steps": 30,
+        "per_device_train_batch_size": 32,
+    }
     training = trainer(model, tmp_path, examples(seen), **arguments, predict_with_generate=True)
     training.train()
+    # Word for word, a shortened translation is as probable as a whole one, so lengths must not compete.
+    model.generation_config.length_beam_size = 1
     predictions = training.predict(examples(unseen)).predictions.clip(min=1)
     translations = word_tokenizer().batch_decode(predictions, skip_special_tokens=True)
     assert sum(text == target for text, (_, target) in zip(translations, unseen, strict=True)) >= 45
@@ -43,11 +50,18 @@ def test_gradient_accumulation_equals_one_large_batch(family, tmp_path):
     data = examples(toy_pairs(8, lengths=(4, 4)))
     for number, example in enumerate(data):
         hidden = {number % 4, (number + 1) % 4}
-        example["decoder_input_ids"] = [4 if i in hidden else token for i, token in enumerate(example["labels"])]
+        example["decoder_input_ids"] = [
+            4 if i in hidden else token for i, token in enumerate(example["labels"])
+        ]
 
     def first_step(batch_size):
-        arguments = {"per_device_train_batch_size": batch_size, "gradient_accumulation_steps": 8 // batch_size}
-        training = trainer(parallel_model(family, dropout=0.0), tmp_path, data, max_steps=1, logging_steps=1, **arguments)
+        arguments = {
+            "per_device_train_batch_size": batch_size,
+            "gradient_accumulation_steps": 8 // batch_size,
+        }
+        training = trainer(
+            parallel_model(family, dropout=0.0), tmp_path, data, max_steps=1, logging_steps=1, **arguments
+        )
         training.train()
         return [training.state.log_history[0][name] for name in ("loss", "grad_norm")]
 

@@ -1,0 +1,122 @@
+import re
+from collections import Counter
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from lxml import etree
+
+from hf_nar.text.masking import Masked
+from hf_nar.text.repair import Requirements
+
+PLACEHOLDERS = [
+    "%s",
+    "%d",
+    "%.2f",
+    "%2$s",
+    "%(name)s",
+    "{name}",
+    "{0}",
+    "{{x}}",
+    "https://example.org/a?b=1",
+    "<br/>",
+]
+WORD = st.sampled_from(["red", "dog", "house", "17", "2.5"])
+SOURCE = st.recursive(
+    st.lists(WORD | st.sampled_from(PLACEHOLDERS), min_size=1, max_size=4).map(" ".join),
+    lambda inner: (
+        st.tuples(inner, st.sampled_from([" ", ", "]), inner).map("".join)
+        | inner.map("<b>{}</b>".format)
+        | inner.map('<a href="x 1">{}</a>'.format)
+    ),
+    max_leaves=4,
+)
+
+
+def repair(source, translation, neighbours=(), symbols="", choose=None):
+    return Requirements(Masked(source), "en", "de", symbols).repair(translation, neighbours, choose)
+
+
+@given(SOURCE)
+def test_markup_survives_a_round_trip(source):
+    assert "<" not in Masked(source).text
+    assert "{" not in Masked(source).text
+    assert repair(source, Masked(source).text) == (source, [])
+
+
+@given(SOURCE, st.randoms(use_true_random=False))
+def test_markup_and_numbers_survive_a_model_that_drops_repeats_and_shuffles(source, rng):
+    words = Masked(source).text.split()
+    garbled = [word for word in [*words, "%x", "%99"] for _ in range(rng.choice([0, 1, 1, 2]))]
+    rng.shuffle(garbled)
+    translation, flags = repair(source, " ".join(garbled), neighbours=[source])
+
+    def kept(text):
+        return re.findall(
+            "|".join(map(re.escape, [*PLACEHOLDERS, "<b>", "</b>", "</a>", "%x", "%99", "17", "2.5"])), text
+        )
+
+    assert Counter(kept(translation)) == Counter(kept(source))
+    assert re.findall(r"%[sd.]", translation) == re.findall(r"%[sd.]", source)
+    etree.fromstring(f"<root>{translation}</root>")
+    assert flags or Counter(kept(Masked(source).unmask(" ".join(garbled)))) == Counter(kept(source))
+
+
+@pytest.mark.parametrize(
+    ("source", "translation"),
+    [
+        ("Take 2.5 mg", "2,5 mg nehmen"),
+        ("See section 4.4", "Siehe Abschnitt 4.4"),
+        ("1,000 or 12,345.5 units", "1.000 oder 12 345,5 Einheiten"),
+        ("1 000 or 20000 units", "1000 oder 20.000 Einheiten"),
+        ("At 10:30 on day 3", "Am Tag 3 um 10.30"),
+        ("A 5% solution, 7% salt", "Eine 5%ige Lösung, 7%-Salzgehalt"),
+        ("Copy %1$s to %2$s", "Nach %2$s kopiere %1$s"),
+        ("git add <file>", "git add <Datei>"),
+    ],
+)
+def test_a_faithful_translation_is_left_alone(source, translation):
+    assert repair(source, translation) == (translation, [])
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "expected", "flag"),
+    [
+        ("Take 50 mg", "5 mg nehmen", "50 mg nehmen", "wrote the source's 50 in place of 5"),
+        ("Take 2.5 mg", "25 mg nehmen", "2.5 mg nehmen", "in place of 25"),
+        ("Take 2.5 mg", "0,5 mg nehmen", "2,5 mg nehmen", "in place of 0,5"),
+        ("Take 1,500 mg", "5 mg nehmen", "1.500 mg nehmen", "in place of 5"),
+        ("Take a tablet", "Eine 5 Tablette", "Eine Tablette", "removed 5"),
+        ("Take two tablets", "2 Tabletten", "2 Tabletten", "2 is not in the source"),
+        ("File %s is gone", "Datei %d fehlt", "Datei %s fehlt", "in place of %d"),
+        ("File %s is gone", "Datei % fehlt", "Datei %s fehlt", "in place of %"),
+        ("File is gone", "Datei %s fehlt", "Datei fehlt", "removed %s"),
+        ("Cannot open {path}", "Kann nicht öffnen", "Kann nicht öffnen {path}", "put back {path}"),
+        ("%s has %d", "%d hat %s", "%s hat %d", "placeholders back in the source's order"),
+        (
+            "A <b>red</b> dog",
+            "Ein %2 roter %1 Hund",
+            "Ein <b>roter</b> Hund",
+            "tags back in the source's order",
+        ),
+        ("Take 5 µg daily", "Nimm 5 täglich", "Nimm 5 µg täglich", "put back µ"),
+    ],
+)
+def test_a_fault_is_mended_and_flagged(source, translation, expected, flag):
+    mended, flags = repair(source, translation, neighbours=["Take 5 mg"], symbols="µ")
+    assert mended == expected
+    assert len(flags) == 1
+    assert flag in flags[0]
+
+
+def test_the_model_chooses_where_a_dropped_placeholder_goes():
+    wanted = "Kann %s nicht öffnen"
+    assert (
+        repair("Cannot open %s", "Kann nicht öffnen", choose=lambda options: options.index(wanted))[0]
+        == wanted
+    )
+
+
+def test_markup_that_the_memory_has_is_not_masked():
+    assert Masked("Hello {name}", ["Goodbye {name}"]).text == "Hello {name}"
+    assert Masked("Hello {name} %1", ["Goodbye {user}"]).text == "Hello %2 %1"

@@ -1,0 +1,74 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hf_nar.text import segments
+from hf_nar.text.markup import find_markup
+
+FRAGMENTS = [
+    "Red",
+    "dog",
+    " ",
+    " ",
+    ". ",
+    ", ",
+    "\n",
+    "\t",
+    "%s",
+    "<b>",
+    "</b>",
+    '<a title="A. B">',
+    "{name}",
+    "好。",
+    "\ue000",
+]
+
+
+def translatable(text, language="en", limit=100, is_known=False):
+    pieces = segments.cut(text, language, lambda piece: len(piece) <= limit, lambda _: is_known)
+    return [piece.text for piece in pieces if piece.translatable]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ('It works. "Does it?" Yes!', ["It works.", '"Does it?"', "Yes!"]),
+        (
+            "Dr. Smith met J. Doe, e.g. In Rome. See No. 5.",
+            ["Dr. Smith met J. Doe, e.g. In Rome.", "See No. 5."],
+        ),
+        ("1. Member States agree.", ["1. Member States agree."]),
+        ("  first line\n\n\tsecond\tthird \n", ["first line", "second", "third"]),
+        ("<p><b>All bold.</b></p>", ["All bold."]),
+        ("<b>One.</b> <b>Two.</b>", ["One.", "Two."]),
+        ("<b>Not</b> all <b>bold</b>", ["<b>Not</b> all <b>bold</b>"]),
+        ("你好。再见！", ["你好。", "再见！"]),
+        ("%s: 42 <br/> https://example.org", []),
+    ],
+)
+def test_what_goes_to_the_model(text, expected):
+    assert translatable(text) == expected
+
+
+def test_a_line_that_the_memory_knows_stays_whole_if_it_fits():
+    assert translatable("One two. Three.", is_known=True) == ["One two. Three."]
+    assert translatable("One two. Three.", is_known=True, limit=10) == ["One two.", "Three."]
+
+
+def test_a_long_sentence_is_cut_at_its_strongest_break():
+    assert translatable("aa bb, cc; dd ee ff gg", limit=12) == ["aa bb, cc;", "dd ee ff gg"]
+
+
+@given(st.lists(st.sampled_from(FRAGMENTS), max_size=30).map("".join), st.integers(6, 40))
+def test_cutting_loses_nothing_and_splits_no_markup(text, limit):
+    pieces = segments.cut(text, "en", lambda piece: len(piece) <= limit, lambda _: False)
+    assert "".join(piece.text for piece in pieces) == text
+    assert [span.text for piece in pieces for span in find_markup(piece.text)] == [
+        span.text for span in find_markup(text)
+    ]
+
+
+def test_translations_of_unspaced_sentences_are_spaced():
+    pieces = segments.cut("你好。再见。", "zh", lambda _: True, lambda _: False)
+    assert segments.join(pieces, iter(["Hello.", "Bye."])) == "Hello. Bye."
+    assert segments.join(pieces, iter(["はい。", "いいえ。"])) == "はい。いいえ。"
