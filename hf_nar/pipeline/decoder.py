@@ -19,6 +19,10 @@ from ..retrieval.states import is_parallel, pad_rows
 
 # Checkpoints often carry no max_length, or a leftover 20.
 _LEAST_DEFAULT_LENGTH = 256
+# Sentence-level models drop clauses of longer sources, whatever their position limit.
+_LONGEST_SOURCE = 110
+# A source's length counts its prefix, and short sentences vary much.
+_SHORTNESS_ALLOWANCE = 6
 
 
 class Request(NamedTuple):
@@ -28,7 +32,8 @@ class Request(NamedTuple):
 
 class Hypothesis(NamedTuple):
     text: str
-    was_cut: bool
+    was_cut: bool = False
+    is_short: bool = False
 
 
 class Decoder(ABC):
@@ -43,7 +48,7 @@ class Decoder(ABC):
         configured = codec.generate_options.get("max_length") or model.generation_config.max_length or 0
         self._default_length = min(max(configured, _LEAST_DEFAULT_LENGTH), codec.max_tokens)
         # A translation may need twice the tokens of its source.
-        self.max_source_tokens = self._default_length // 2
+        self.max_source_tokens = min(self._default_length // 2, _LONGEST_SOURCE)
 
     def __call__(self, requests: Sequence[Request], batch_size: int) -> list[list[Hypothesis]]:
         """For each request at least `wanted` hypotheses, best first."""
@@ -60,7 +65,7 @@ class Decoder(ABC):
                 )
                 rows = self._generate(input_ids, mask.long(), [requests[i].lookup_text for i in batch])
                 for index, group in zip(batch, rows.unflatten(0, (len(batch), -1)).tolist(), strict=True):
-                    results[index] = list(map(self._hypothesis, group))
+                    results[index] = [self._hypothesis(row, len(encoded[index])) for row in group]
                 bar.update(len(batch))
         return [results[index] for index in range(len(requests))]
 
@@ -68,10 +73,14 @@ class Decoder(ABC):
     def _generate(self, input_ids: torch.Tensor, mask: torch.Tensor, lookup_texts: list[str]) -> torch.Tensor:
         """The hypotheses, without a start token."""
 
-    def _hypothesis(self, tokens: list[int]) -> Hypothesis:
+    def _hypothesis(self, tokens: list[int], source_length: int) -> Hypothesis:
         end_id = self._codec.end_id
         length = tokens.index(end_id) if end_id in tokens else len(tokens)
-        return Hypothesis(self._codec.decode_target(tokens[:length]), was_cut=length >= self._most_tokens)
+        return Hypothesis(
+            self._codec.decode_target(tokens[:length]),
+            was_cut=length >= self._most_tokens,
+            is_short=length < source_length / 2 - _SHORTNESS_ALLOWANCE,
+        )
 
 
 def make_decoder(

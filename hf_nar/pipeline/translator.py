@@ -1,7 +1,6 @@
 """Segments -> memory look-up -> generate -> restore."""
 
-import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,10 +15,9 @@ from ..text import segments
 from ..text.entries import Entry
 from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
-from ..text.repair import Requirements
 from ..text.sentences import split_sentences
-from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
 from .decoder import Hypothesis, Request, make_decoder
+from .finishing import Finisher
 
 # A line of several sentences is not split if the memory has them together about this closely.
 _WHOLE_LINE_MATCH = 0.6
@@ -121,54 +119,19 @@ class Translator:
         tags = [span for span in find_markup(piece) if span.kind == "tag"]
         if tags and (entry := self._exact_match(without_spans(piece, tags))):
             # The wording is settled, and only the tags need a place.
-            return _Job(
-                Masked(piece), [entry], [Hypothesis(entry.target.strip(), False)] * self._decoder.wanted
-            )
+            return _Job(Masked(piece), [entry], [Hypothesis(entry.target.strip())] * self._decoder.wanted)
         examples = self._examples(piece)
         masked = Masked(piece, [entry.source for entry in examples])
         # The piece was measured with its markup masked.
         return _Job(masked if self._fits(masked.text) else Masked(piece), examples, [])
 
     def _finish(self, job: _Job) -> list[Translation]:
-        source = job.masked.text
-        symbols = "".join(c for c in dict.fromkeys(source) if is_symbol(c) and not self._codec.can_read(c))
-        requirements = Requirements(job.masked, *self._languages, symbols)
-
-        def likeliest(options: list[str]) -> int:
-            keys = self._scorer.compute([Entry("", source, option) for option in options])
-            totals = [float(option_keys.log_probs.sum(dtype=float)) for option_keys in keys]
-            return totals.index(max(totals))
-
-        speller = Speller(source, [entry.target for entry in job.examples], self._codec.can_spell, likeliest)
-        drafts = (_draft(hypothesis, job, speller) for hypothesis in job.hypotheses)
-        if self._decoder.samples:
-            chosen = list(drafts)
-        else:
-            chosen = _least_faulty(drafts, requirements, self._decoder.wanted)
-        for draft in chosen:
-            draft.text, flags = requirements.repair(draft.text, [e.source for e in job.examples], likeliest)
-            draft.flags += flags
-        return chosen
-
-
-def _draft(hypothesis: Hypothesis, job: _Job, speller: Speller) -> Translation:
-    text, flags = speller.restore(hypothesis.text)
-    if hypothesis.was_cut:
-        flags.append("the translation reached the length limit and may be cut off")
-    if not text:
-        flags.append("the model wrote nothing")
-    matches = [(job.masked.source, entry) for entry in job.examples]
-    return Translation(restore_compatibility_forms(text, job.masked.text), flags, matches)
-
-
-def _least_faulty(drafts: Iterable[Translation], requirements: Requirements, count: int) -> list[Translation]:
-    """Among equals, the model's own order stands."""
-    rated = []
-    for draft in drafts:
-        rated.append((requirements.count_faults(draft.text) if draft.text else math.inf, draft))
-        if sum(faults == 0 for faults, _ in rated) == count:
-            break
-    return [draft for _, draft in sorted(rated, key=lambda pair: pair[0])[:count]]
+        finisher = Finisher(job.masked, job.examples, self._languages, self._scorer)
+        matches = [(job.masked.source, entry) for entry in job.examples]
+        return [
+            Translation(text, flags, matches)
+            for text, flags in finisher.best(job.hypotheses, self._decoder.wanted)
+        ]
 
 
 def _verbatim(piece: str, entry: Entry) -> Translation:

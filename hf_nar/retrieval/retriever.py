@@ -23,7 +23,9 @@ from .search import AllSearch, KeyTable, SimilarSearch
 from .storage import Contents
 from .votes import LEAST_SIMILARITY, Neighbours, Votes, count_votes, distance_unit, sentence_gate
 
-_SIMILAR_ENTRIES = 12
+_FEWEST_ENTRIES = 12
+_MOST_ENTRIES = 48
+_SHARE_OF_BEST = 0.5
 _CALIBRATION_ENTRIES = 16
 
 
@@ -51,8 +53,14 @@ class Retriever:
 
     def matches(self, text: str, gate: bool = True) -> list[Match]:
         """The entries that the *similar* scope searches for `text`."""
-        found = self.memory.similar(text, _SIMILAR_ENTRIES)
-        return [match for match in found if not gate or match.similarity > LEAST_SIMILARITY]
+        found = self.memory.similar(text, _MOST_ENTRIES)
+        if not found or (gate and found[0].similarity <= LEAST_SIMILARITY):
+            return []
+        # A close match needs little help. Without one, many loose matches add up to the domain's wording.
+        least = found[0].similarity * _SHARE_OF_BEST
+        return [
+            match for rank, match in enumerate(found) if rank < _FEWEST_ENTRIES or match.similarity >= least
+        ]
 
     def start(self, texts: Sequence[str], settings: Settings, device: torch.device) -> Retrieval | None:
         """None if the memory has nothing to say on any of `texts`."""

@@ -9,13 +9,13 @@ from .config import Settings
 # A neighbour's vote, against the model's own vote of 1, is
 #   exp(_BIAS - _DISTANCE * distance + _SIMILARITY * similarity - _SURPRISE * surprise).
 # Fitted by maximum likelihood on validation data; docs/method.md has the details.
-_BIAS = 1.4
-_DISTANCE = 4.7
-_SIMILARITY = 4.6
+_BIAS = 1.3
+_DISTANCE = 4.8
+_SIMILARITY = 5.2
 _SURPRISE = 0.55
 # The gate opens as the best entry's similarity to the input rises through this range.
 LEAST_SIMILARITY = 0.1
-_FULL_SIMILARITY = 0.2
+_FULL_SIMILARITY = 0.15
 
 
 class Neighbours(NamedTuple):

@@ -1,7 +1,6 @@
 """Making a translation keep its source's placeholders, tags, numbers and symbols."""
 
 import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 from .markup import Span, find_markup, nest_alike, replace_spans, tag_name
@@ -10,7 +9,7 @@ from .numbers import NUMBER, SPACED_NUMBER, localised, spellings
 from .spelling import Chooser
 
 # Trying places costs a pass of the model for each, so it is bounded.
-_PLACES_TRIED = 16
+_PLACES_TRIED = 10
 _MOST_SCORED_INSERTIONS = 8
 _WORD_GAP = re.compile(r"(?<=\S)(?=\s)|(?<=\w)(?=[.,:;!?)]+(?:\s|$))|(?<=[\u3000-\u9fff])|^|$")
 
@@ -25,7 +24,7 @@ class Requirements:
 
     def __init__(self, masked: Masked, src_lang: str, tgt_lang: str, symbols: str = "") -> None:
         """`symbols` are characters of the source that the model cannot read."""
-        self._masked, self._src_lang, self._tgt_lang = masked, src_lang, tgt_lang
+        self._masked, self._languages = masked, (src_lang, tgt_lang)
         self._source_markup = find_markup(masked.source)
         self._tag_names = {tag_name(tag) for tag in _texts(self._source_markup, "tag")}
         # In a format string a stray percent sign starts a conversion.
@@ -40,18 +39,9 @@ class Requirements:
         missing, extra = self._compare(translation)
         return len(missing) + len(extra) or len(self._reorder(translation)[1])
 
-    def repair(
-        self, translation: str, neighbour_sources: Sequence[str] = (), choose: Chooser | None = None
-    ) -> tuple[str, list[str]]:
+    def repair(self, translation: str, choose: Chooser) -> tuple[str, list[str]]:
         """The translation, unmasked, and a flag for each change that it needed."""
-        flags: list[str] = []
-        foreign_numbers = {
-            way
-            for source in neighbour_sources
-            for number in re.findall(NUMBER, source)
-            for way in spellings(number, self._src_lang)
-        }
-        translation = self._correct(translation, foreign_numbers, flags)
+        translation, flags = self._correct(translation, choose)
         for number, span in enumerate(self._compare(translation).missing):
             translation = self._insert(
                 translation, span, choose if number < _MOST_SCORED_INSERTIONS else None
@@ -83,36 +73,34 @@ class Requirements:
         missing = [span for span in missing if span.kind != "percent"]  # it may be written out in words
         return _Differences(missing, [span for span in extra if span.kind != "symbol"])
 
-    def _correct(self, translation: str, foreign_numbers: set[str], flags: list[str]) -> str:
+    def _correct(self, translation: str, choose: Chooser) -> tuple[str, list[str]]:
         """Write what is missing over what is wrong, and take out the rest of what is wrong."""
         missing, extra = self._compare(translation)
-        replacements = []
+        replacements, flags = [], []
         for wrong in sorted(extra, key=lambda span: span.kind == "percent"):
-            is_number = wrong.kind == "number"
+            is_number, shown = wrong.kind == "number", self._shown(wrong.text)
             right = next(
                 (s for s in missing if s.kind != "symbol" and (s.kind == "number") == is_number), None
             )
             if right:
                 missing.remove(right)
-                text = (
-                    localised(right.text, self._src_lang, self._tgt_lang, wrong.text)
-                    if is_number
-                    else right.text
-                )
-                apart = not is_number and translation[wrong.end : wrong.end + 1].isalnum()
-                replacements.append((wrong, text + " " * apart))
-                flags.append(
-                    f"wrote the source's {self._shown(right.text)} in place of {self._shown(wrong.text)}"
-                )
-            elif is_number and wrong.text not in foreign_numbers:
-                # The source may have it in words.
-                flags.append(f"the number {wrong.text} is not in the source")
+                text = localised(right.text, *self._languages, wrong.text) if is_number else right.text
+                runs_on = not is_number and translation[wrong.end : wrong.end + 1].isalnum()
+                replacements.append((wrong, text + " " * runs_on))
+                flags.append(f"wrote the source's {self._shown(right.text)} in place of {shown}")
+                continue
+            leaves_two_gaps = (
+                translation[wrong.start - 1 : wrong.start] in ("", " ")
+                and translation[wrong.end : wrong.end + 1] == " "
+            )
+            removal = wrong._replace(end=wrong.end + leaves_two_gaps), ""
+            # The source may have the number in words. The model, without the memory, is asked.
+            if is_number and choose([replace_spans(translation, [removal]), translation]):
+                flags.append(f"the number {shown} is not in the source")
             else:
-                has_two_gaps = translation[wrong.start - 1 : wrong.start] in ("", " ")
-                gap = has_two_gaps and translation[wrong.end : wrong.end + 1] == " "
-                replacements.append((wrong._replace(end=wrong.end + gap), ""))
-                flags.append(f"removed {self._shown(wrong.text)}, which the source does not have there")
-        return replace_spans(translation, replacements).strip()
+                replacements.append(removal)
+                flags.append(f"removed {shown}, which the source does not have there")
+        return replace_spans(translation, replacements).strip(), flags
 
     def _insert(self, translation: str, span: Span, choose: Chooser | None) -> str:
         source, text = self._masked.text, span.text
@@ -120,7 +108,7 @@ class Requirements:
             # The letters of H5 or of µg come along.
             before = re.findall(r"[^\W\d_]*$", source[max(0, span.start - 8) : span.start])[0]
             after = re.findall(r"^[^\W\d_]*", source[span.end : span.end + 8])[0]
-            text = localised(text, self._src_lang, self._tgt_lang) if span.kind == "number" else text
+            text = localised(text, *self._languages) if span.kind == "number" else text
             text = before + text + after if (before + after).isascii() else text
         present = self._spans(translation, self._numbers)
         places = [

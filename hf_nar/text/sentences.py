@@ -12,9 +12,13 @@ from .languages import base_language
 
 # U+E000 stands for a tag or a placeholder.
 _CLOSERS = "\"'”“’»«)\\]」』\ue000"
-_SENTENCE_END = re.compile(rf"[.!?…؟।][{_CLOSERS}]*+\s++(?=\S)|[。！？]++[”’)」』]*+\s*+(?=\S)")
+_SENTENCE_END = re.compile(
+    rf"[.!?…؟।][{_CLOSERS}]*+\s++(?=\S)|[。！？]++[”’)」』]*+\s*+(?=\S)|(?<=\S)\s++(?=[•●▪■◦])"
+)
 _LAST_WORD = re.compile(r"[\w.]*$")
-_FIRST_CHARACTER = re.compile(r"[\"'„“‘«»(\[¿¡\ue000]*(.)")
+_FIRST_CHARACTER = re.compile(r"(?:[•●▪■◦►→*–-]\s*)?[\"'„“‘«»(\[¿¡\ue000]*(.)")
+# Before a number, a shorter word with a full stop is probably an abbreviation: approx. 5, Fig. 2.
+_LONGEST_ABBREVIATION = 6
 # From the best place to cut an overlong sentence to the worst.
 _WEAKER_BREAKS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]", r",\s+|[，、]", r"\s+")]
 
@@ -38,15 +42,17 @@ def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
 
 
 def _ends_sentence(end: re.Match[str], language: str) -> bool:
-    if end[0][0] in "。！？":
+    if end[0][0] in "。！？" or end[0].isspace():
         return True
     following = _FIRST_CHARACTER.match(end.string, end.end())
-    if not following or not following[1].isalpha() or following[1].islower():
+    if not following or not following[1].isalnum() or following[1].islower():
         return False
     if end[0][0] != ".":
         return True
     last_word = _LAST_WORD.search(end.string[max(0, end.start() - 30) : end.start()])
     word = last_word[0] if last_word else ""
+    if following[1].isdigit() and len(word) <= _LONGEST_ABBREVIATION:
+        return False
     is_initial_or_ordinal = (len(word) == 1 and word.isupper()) or (word.isdigit() and len(word) < 3)
     return not (is_initial_or_ordinal or "." in word or word in _abbreviations(base_language(language)))
 

@@ -7,6 +7,7 @@ from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_nar import Datastore, KNNConfig
 from hf_nar.pipeline.decoder import Decoder, Hypothesis
+from hf_nar.pipeline.finishing import Finisher
 from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.memory import TranslationMemory
 from tests.tiny import (
@@ -41,7 +42,7 @@ def model_writes(monkeypatch):
 
         def decode(_, requests, batch_size):
             seen.extend(request.model_text for request in requests)
-            return [[Hypothesis(text, False) for text in write(request.model_text)] for request in requests]
+            return [[Hypothesis(text) for text in write(request.model_text)] for request in requests]
 
         monkeypatch.setattr(Decoder, "__call__", decode)
         return seen
@@ -88,7 +89,7 @@ def test_without_a_memory_it_equals_generate_on_each_sentence(make, family):
 @pytest.mark.usefixtures("no_exact_matches")
 def test_a_memory_steers_every_stock_family(make, family, scope):
     translator = make(family, memory=[("small red house", "klein rot haus")], knn_config=KNNConfig(scope))
-    assert texts(translator("small red house")) == ["klein rot haus"]
+    assert texts(translator("small red house", num_beams=1)) == ["klein rot haus"]
 
 
 @pytest.mark.parametrize("family", PARALLEL_FAMILIES)
@@ -219,6 +220,13 @@ def test_a_translation_that_reaches_the_limit_is_flagged(make, caplog):
     assert "may be cut off" in caplog.text
 
 
+def test_a_translation_that_stops_far_too_soon_is_flagged(make):
+    translator = make("t5", forced_bos_token_id=5, sequence_bias=[[[1], 100.0]], num_beams=1, explain=True)
+    short, long = translator(["red dog", "red dog " * 10])
+    assert (short["flags"], len(long["flags"])) == ([], 1)
+    assert "may be incomplete" in long["flags"][0]
+
+
 def test_a_beam_that_keeps_the_number_wins_and_otherwise_the_source_does(make, model_writes, caplog):
     translator = make(memory=[("Take 5 mg daily", "5 mg pro Tag")])
     model_writes(lambda _: ["5 mg pro Tag", "50 mg am Tag"])
@@ -227,6 +235,22 @@ def test_a_beam_that_keeps_the_number_wins_and_otherwise_the_source_does(make, m
     model_writes(lambda _: ["5 mg pro Tag"])
     assert texts(translator("Take 50 mg daily")) == ["50 mg pro Tag"]
     assert "wrote the source's 50 in place of 5" in caplog.text
+
+
+def test_a_copy_of_a_near_match_gives_way_if_it_fits_badly_and_is_flagged_if_it_stays(
+    make, model_writes, monkeypatch
+):
+    translator = make(memory=[("Move the red file", "Datei verschieben")], explain=True)
+    model_writes(lambda _: ["Datei verschieben", "Datei kopieren"])
+
+    def translate(text, log_probs):
+        monkeypatch.setattr(Finisher, "_log_probs", lambda *_: log_probs)
+        return [(result["translation_text"], result["flags"]) for result in translator(text)]
+
+    flag = "the translation is that of entry 1, whose source differs"
+    assert translate("Copy the red file", [-1.0, -5.0]) == [("Datei kopieren", [])]
+    assert translate("Shift the red file", [-1.0, -1.5]) == [("Datei verschieben", [flag])]
+    assert translate("move the red file!", [-1.0, -5.0]) == [("Datei verschieben", [])]
 
 
 def test_explain_gives_matches_supplied_words_and_flags(make, model_writes):

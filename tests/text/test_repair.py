@@ -33,8 +33,8 @@ SOURCE = st.recursive(
 )
 
 
-def repair(source, translation, neighbours=(), symbols="", choose=None):
-    return Requirements(Masked(source), "en", "de", symbols).repair(translation, neighbours, choose)
+def repair(source, translation, symbols="", choose=lambda options: 0):
+    return Requirements(Masked(source), "en", "de", symbols).repair(translation, choose)
 
 
 @given(SOURCE)
@@ -49,7 +49,7 @@ def test_markup_and_numbers_survive_a_model_that_drops_repeats_and_shuffles(sour
     words = Masked(source).text.split()
     garbled = [word for word in [*words, "%x", "%99"] for _ in range(rng.choice([0, 1, 1, 2]))]
     rng.shuffle(garbled)
-    translation, flags = repair(source, " ".join(garbled), neighbours=[source])
+    translation, flags = repair(source, " ".join(garbled))
 
     def kept(text):
         return re.findall(
@@ -87,7 +87,6 @@ def test_a_faithful_translation_is_left_alone(source, translation):
         ("Take 2.5 mg", "0,5 mg nehmen", "2,5 mg nehmen", "in place of 0,5"),
         ("Take 1,500 mg", "5 mg nehmen", "1.500 mg nehmen", "in place of 5"),
         ("Take a tablet", "Eine 5 Tablette", "Eine Tablette", "removed 5"),
-        ("Take two tablets", "2 Tabletten", "2 Tabletten", "2 is not in the source"),
         ("File %s is gone", "Datei %d fehlt", "Datei %s fehlt", "in place of %d"),
         ("File %s is gone", "Datei % fehlt", "Datei %s fehlt", "in place of %"),
         ("File is gone", "Datei %s fehlt", "Datei fehlt", "removed %s"),
@@ -103,7 +102,7 @@ def test_a_faithful_translation_is_left_alone(source, translation):
     ],
 )
 def test_a_fault_is_mended_and_flagged(source, translation, expected, flag):
-    mended, flags = repair(source, translation, neighbours=["Take 5 mg"], symbols="µ")
+    mended, flags = repair(source, translation, symbols="µ")
     assert mended == expected
     assert len(flags) == 1
     assert flag in flags[0]
@@ -115,6 +114,11 @@ def test_the_model_chooses_where_a_dropped_placeholder_goes():
         repair("Cannot open %s", "Kann nicht öffnen", choose=lambda options: options.index(wanted))[0]
         == wanted
     )
+
+
+def test_an_extra_number_stays_flagged_if_the_model_itself_wants_it():
+    kept = repair("Take two tablets", "2 Tabletten", choose=lambda options: options.index("2 Tabletten"))
+    assert kept == ("2 Tabletten", ["the number 2 is not in the source"])
 
 
 def test_markup_that_the_memory_has_is_not_masked():

@@ -37,6 +37,8 @@ def translatable(text, language="en", limit=100, is_known=False):
             "Dr. Smith met J. Doe, e.g. In Rome. See No. 5.",
             ["Dr. Smith met J. Doe, e.g. In Rome.", "See No. 5."],
         ),
+        ("Stop • if ill. → Tell us. • Wait", ["Stop", "• if ill.", "→ Tell us.", "• Wait"]),
+        ("It took approx. 5 minutes. 20 left.", ["It took approx. 5 minutes.", "20 left."]),
         ("1. Member States agree.", ["1. Member States agree."]),
         ("  first line\n\n\tsecond\tthird \n", ["first line", "second", "third"]),
         ("<p><b>All bold.</b></p>", ["All bold."]),

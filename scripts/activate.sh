@@ -1,0 +1,9 @@
+# Sourced from the repository's root: makes the virtual environment ($VENV, or .venv) if need be, and enters it.
+VENV="${VENV:-.venv}"
+if ! cmp -s pyproject.toml "$VENV/installed-from.toml"; then
+    echo "Installing into $VENV. This takes a few minutes, once." >&2
+    python3 -m venv "$VENV"
+    "$VENV/bin/python" -m pip install --quiet --constraint scripts/constraints.txt --editable ".[cpu,dev]" >&2
+    cp pyproject.toml "$VENV/installed-from.toml"
+fi
+source "$VENV/bin/activate"

@@ -1,0 +1,66 @@
+"""The README's example, with the real model."""
+
+import logging
+from pathlib import Path
+
+import pytest
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
+
+import hf_nar
+
+ROOT = Path(__file__).parents[1]
+MODEL = "google-t5/t5-small"
+
+
+@pytest.fixture(scope="module")
+def translator():
+    try:
+        model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(MODEL), AutoTokenizer.from_pretrained(MODEL)
+    except OSError:
+        pytest.skip(f"{MODEL} cannot be downloaded")
+    return pipeline("translation_en_to_de", model=model, tokenizer=tokenizer, device="cpu")
+
+
+def translate(translator, texts, **options):
+    return [result["translation_text"] for result in translator(texts, **options)]
+
+
+def test_the_readme_shows_what_the_example_gives(translator):
+    sources = (ROOT / "examples" / "messages.txt").read_text(encoding="utf-8").splitlines()
+    alone, guided = (
+        translate(translator, sources),
+        translate(translator, sources, memory=ROOT / "examples" / "memory.tsv"),
+    )
+    readme = (ROOT / "README.md").read_text(encoding="utf-8").replace("`", "")
+    rows = [f"| {' | '.join(row)} |" for row in zip(sources, alone, guided, strict=True)]
+    assert [row for row in rows if row not in readme] == []
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("Open the file.", "Öffnen Sie die Datei."),
+        ("Hello {name}, you have {count} new messages.", "Hallo {name}, Sie haben {count} neue Nachrichten."),
+        ("  Copy %1$s to %2$s\n", "  Kopieren Sie %1$s auf %2$s\n"),
+        ("The <b>red <i>house</i></b> is old.", "Das <b>rote <i>Haus</i></b> ist alt."),
+        ("Take 5 µg per m².", "Nehmen Sie 5 µg pro m²."),
+    ],
+)
+def test_what_the_vocabulary_lacks_survives(translator, source, expected):
+    assert translate(translator, source) == [expected]
+
+
+def test_the_memorys_number_does_not_overwrite_the_inputs(translator, caplog):
+    memory = [
+        ("The recommended dose is 5 mg once daily.", "Die empfohlene Dosis beträgt 5 mg einmal täglich.")
+    ]
+    source, expected = (
+        "The recommended dose is 50 mg once daily.",
+        "Die empfohlene Dosis beträgt 50 mg einmal täglich.",
+    )
+    with caplog.at_level(logging.WARNING):
+        assert translate(translator, source, memory=memory) == [expected]
+        assert not caplog.records
+        forced = hf_nar.KNNConfig(weight=1.0, k=1)
+        assert translate(translator, source, memory=memory, knn_config=forced) == [expected]
+        assert "in place of 5" in caplog.text
