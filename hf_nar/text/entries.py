@@ -81,7 +81,7 @@ def missing_languages(src_lang: str, tgt_lang: str, found: Iterable[str]) -> str
 
 def canonical(text: str) -> str:
     """Sources that are equal in this form are the same segment."""
-    return unicodedata.normalize("NFC", text.strip())
+    return unicodedata.normalize("NFC", text.strip()).replace("\u00a0", " ").replace("\u202f", " ")
 
 
 def complete_entries(units: Iterable[Unit], name: str) -> list[Entry]:
@@ -98,10 +98,11 @@ def complete_entries(units: Iterable[Unit], name: str) -> list[Entry]:
         entries.append(Entry((unit.id or "").strip() or str(len(entries) + 1), source, target))
         dates.append(unit.date)
     reasons = ", ".join(f"{number} with {reason}" for reason, number in skipped.most_common())
+    if not skipped and not entries:
+        raise ValueError("It has no entries.")
     if not entries:
-        raise ValueError(
-            f"It has no targets to go with its sources: {reasons}." if skipped else "It is empty."
-        )
+        lacking = "sources" if set(skipped) == {"no source text"} else "targets"
+        raise ValueError(f"It has no {lacking} that can be used: {reasons}.")
     if skipped:
         logger.warning("%s: read %d pairs and skipped %d (%s).", name, len(entries), skipped.total(), reasons)
     return _newest_last(entries, dates) if any(dates) else entries

@@ -41,7 +41,7 @@ def test_later_matches_cover_what_the_first_does_not():
 
 
 def test_the_newest_entry_for_a_source_overrules_the_others():
-    found = memory("Caf\u00e9 one", "other", " Cafe\u0301 one ")
+    found = memory("Caf\u00e9 one", "other", " Cafe\u0301\u00a0one ")
     assert found.exact_match("Café one").id == "2"
     assert found.exact_match("café one") is None
     assert [match.entry for match in found.similar("café two")] == [2]
