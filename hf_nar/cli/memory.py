@@ -10,6 +10,7 @@ from typing import Any
 
 from ..retrieval import storage
 from ..retrieval.datastore import Datastore, find_store, read_memories
+from ..retrieval.identity import ModelIdentity
 from ..text.entries import json_lines
 from . import options
 
@@ -32,6 +33,9 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--ngram", type=options.positive_int, metavar="N", help="default: 1, or a store's own"
     )
+    parser.add_argument(
+        "--overwrite", action="store_true", help="replace another store that is in the folder"
+    )
 
     parser = action(export)
     parser.add_argument("files", nargs="+", metavar="FILE_OR_STORE")
@@ -52,16 +56,19 @@ def add_parser(commands: Any) -> None:
 
 def build(arguments: argparse.Namespace) -> None:
     """Compute a memory's keys and save them as a store. Run it again to resume."""
-    first = find_store(arguments.files[0])
+    first, output = find_store(arguments.files[0]), Path(arguments.output)
+    is_own_input = any(Path(name).resolve() == output.resolve() for name in arguments.files)
+    if storage.is_store(output) and not (is_own_input or arguments.overwrite):
+        raise ValueError(f"{output} is a store already. Use hf-nar memory add, or --overwrite to replace it.")
     src_lang, tgt_lang = _languages(arguments, first)
+    model, tokenizer = options.load_model(arguments)
+    settings: dict[str, Any] = {"ngram": arguments.ngram or 1, "prefix": arguments.prefix}
+    if first is not None:
+        settings |= {"ngram": arguments.ngram or first.ngram, "knn_config": first.knn_config}
+        if arguments.prefix is None and ModelIdentity.of(model).matches(first._contents.model):
+            settings["prefix"] = first._contents.prefix
     store = Datastore.build(
-        *options.load_model(arguments),
-        arguments.files,
-        src_lang=src_lang,
-        tgt_lang=tgt_lang,
-        ngram=arguments.ngram or (1 if first is None else first.ngram),
-        prefix=arguments.prefix,
-        output_dir=arguments.output,
+        model, tokenizer, arguments.files, src_lang=src_lang, tgt_lang=tgt_lang, output_dir=output, **settings
     )
     print(f"Saved {len(store)} entries in {arguments.output}.", file=sys.stderr)
 

@@ -4,10 +4,13 @@ import argparse
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..retrieval.building import Processes
 from ..text.files import is_hub_name
+
+_LEAST_VOCABULARY = 2
 
 
 def positive_int(text: str) -> int:
@@ -36,4 +39,12 @@ def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrain
         device = torch.empty(0, device=arguments.device or Processes().device or accelerator).device
     except (RuntimeError, AssertionError) as error:  # a CPU build of torch asserts when asked for CUDA
         raise ValueError(f"Cannot use the device {arguments.device}: {error}") from error
-    return AutoModelForSeq2SeqLM.from_pretrained(name).to(device), AutoTokenizer.from_pretrained(name)
+    try:
+        model = AutoModelForSeq2SeqLM.from_pretrained(name)
+    except SafetensorError as error:
+        raise ValueError(f"The weights of {name} are damaged: {error}") from error
+    # Given none of its files, transformers makes an empty tokenizer and says nothing.
+    tokenizer = AutoTokenizer.from_pretrained(name)
+    if len(tokenizer) - len(tokenizer.all_special_ids) < _LEAST_VOCABULARY:
+        raise ValueError(f"{name} has no tokenizer files.")
+    return model.to(device), tokenizer

@@ -10,6 +10,7 @@ from typing import Any
 from transformers import pipeline
 
 from ..pipeline.explanation import explanation_page
+from ..text.aligned import find_pair
 from ..text.documents import FILLED_SUFFIXES, Document, TextDocument, open_document
 from ..text.files import naming_errors
 from ..text.segments import check_length
@@ -55,8 +56,10 @@ def add_parser(commands: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> None:
-    _check_outputs(arguments)
     document = _read(arguments)
+    _check_outputs(arguments, document)
+    if not document.sources and not isinstance(document, TextDocument):
+        print(f"hf-nar: {arguments.input} has no empty targets to fill.", file=sys.stderr)
     for source in document.sources:
         check_length(source)
     model, tokenizer = options.load_model(arguments)
@@ -87,9 +90,11 @@ def _read(arguments: argparse.Namespace) -> Document:
         return TextDocument(sys.stdin.buffer.read(), arguments.src, arguments.tgt)
 
 
-def _check_outputs(arguments: argparse.Namespace) -> None:
+def _check_outputs(arguments: argparse.Namespace, document: Document) -> None:
     """Before the work, not after it."""
     taken = {Path(name).resolve() for name in arguments.memory or []}
+    if document.src_lang and document.tgt_lang:
+        taken.update(*(find_pair(path, document.src_lang, document.tgt_lang) or () for path in list(taken)))
     for path in filter(None, (arguments.output, arguments.explain)):
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"Cannot write {path}: it is a folder, or its folder does not exist.")

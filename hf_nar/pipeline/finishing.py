@@ -1,6 +1,7 @@
 """Choosing among a model's hypotheses for one sentence, and mending the choice."""
 
 import math
+import unicodedata
 from collections.abc import Sequence
 
 from ..retrieval.keys import KeyMaker
@@ -76,4 +77,4 @@ class Finisher:
 
 
 def _wording(text: str) -> list[str]:
-    return [word for word in words(text) if word.isalpha()]
+    return [word for word in words(text) if not unicodedata.category(word[0]).startswith("P")]

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import torch
 import transformers.pipelines
@@ -25,6 +26,8 @@ _DEFAULT_BATCH_SIZE = 32
 _BATCHES_READ_AHEAD = 8  # of a stream, to have something to sort by length
 # Arguments of pipeline() or of the pipeline in transformers 4 that have nothing to do here.
 _IGNORED = ("local_files_only", "truncation", "return_text", "num_workers")
+# Hooks on a model cannot tell two threads apart.
+_model_locks: WeakKeyDictionary[torch.nn.Module, Any] = WeakKeyDictionary()
 
 
 @dataclass
@@ -53,7 +56,6 @@ class TranslationPipeline(Pipeline):
             kwargs = {"src_lang": found[1], "tgt_lang": found[2]} | kwargs
         super().__init__(*args, **kwargs)
         self._texts_per_batch = _DEFAULT_BATCH_SIZE if batch_size is None else batch_size
-        self._lock = threading.Lock()  # hooks on the model cannot tell two threads apart
         self._last_setup: tuple[tuple[Any, ...], _Setup] | None = None
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
             # Report a bad language or memory now, not at the first call.
@@ -72,6 +74,10 @@ class TranslationPipeline(Pipeline):
             raise TypeError(f"Give a string or a list of strings to translate, not {type(inputs).__name__}.")
         results = super().__call__(_Texts(list(inputs), batch_size), **kwargs)
         return [ranked[0] if len(ranked) == 1 else ranked for ranked in results]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy reads its memory again. `datasets.map` pickles a pipeline to hash it."""
+        return self.__dict__ | {"_last_setup": None}
 
     def _stream(self, texts: Iterator[str], batch_size: int, kwargs: dict[str, Any]) -> Iterator[Any]:
         while window := list(islice(texts, batch_size * _BATCHES_READ_AHEAD)):
@@ -105,7 +111,7 @@ class TranslationPipeline(Pipeline):
             )
             return translator(inputs.texts, inputs.batch_size)
 
-        with self._lock:
+        with _model_locks.setdefault(self.model, threading.Lock()):
             setup = self._setup(src_lang, tgt_lang, prefix, memory)
             translations = translate(setup.store)
             unaided = translate(None) if explain and setup.store is not None else translations
@@ -136,9 +142,11 @@ class TranslationPipeline(Pipeline):
 
     def _setup(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any) -> _Setup:
         """Kept between calls, so that a file is read once and its keys stay cached."""
-        arguments = (src_lang, tgt_lang, prefix, memory)
+        stores = [one for one in as_memory_list(memory) if isinstance(one, Datastore)]
+        # Several memories are merged into a copy, which must follow its stores' changes.
+        arguments = (src_lang, tgt_lang, prefix, memory, [store._contents.parts for store in stores])
         if self._last_setup is None or self._last_setup[0] != arguments:
-            self._last_setup = (arguments, self._make_setup(*arguments))
+            self._last_setup = (arguments, self._make_setup(src_lang, tgt_lang, prefix, memory))
         return self._last_setup[1]
 
     def _make_setup(

@@ -61,7 +61,7 @@ class Translator:
     def __call__(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
         """For each text, as many translations as `num_return_sequences` asks for."""
         plans = [self._plan(text) for text in texts]
-        pieces = [piece.text for plan in plans for piece in plan if piece.translatable]
+        pieces = [piece for plan in plans for piece in plan if piece.translatable]
         if self._decoder.samples:
             results = iter(self._translate_pieces(pieces, batch_size))
         else:
@@ -103,27 +103,31 @@ class Translator:
             return []
         return [self._retriever.memory.entries[match.entry] for match in self._retriever.matches(text)]
 
-    def _translate_pieces(self, pieces: list[str], batch_size: int) -> list[list[Translation]]:
-        exact = [self._exact_match(piece) for piece in pieces]
+    def _translate_pieces(self, pieces: list[segments.Piece], batch_size: int) -> list[list[Translation]]:
+        exact = [self._exact_match(piece.text) for piece in pieces]
         jobs = {index: self._prepare(piece) for index, piece in enumerate(pieces) if exact[index] is None}
         waiting = [job for job in jobs.values() if not job.hypotheses]
         requests = [Request(job.masked.text, job.masked.source) for job in waiting]
         for job, hypotheses in zip(waiting, self._decoder(requests, batch_size), strict=True):
             job.hypotheses = hypotheses
         return [
-            self._finish(jobs[index]) if entry is None else [_verbatim(piece, entry)] * self._decoder.wanted
+            self._finish(jobs[index])
+            if entry is None
+            else [_verbatim(piece.text, entry)] * self._decoder.wanted
             for index, (piece, entry) in enumerate(zip(pieces, exact, strict=True))
         ]
 
-    def _prepare(self, piece: str) -> _Job:
-        tags = [span for span in find_markup(piece) if span.kind == "tag"]
-        if tags and (entry := self._exact_match(without_spans(piece, tags))):
+    def _prepare(self, piece: segments.Piece) -> _Job:
+        text, names = piece.text, piece.tag_names
+        tags = [span for span in find_markup(text, names) if span.kind == "tag"]
+        if tags and (entry := self._exact_match(without_spans(text, tags))):
             # The wording is settled, and only the tags need a place.
-            return _Job(Masked(piece), [entry], [Hypothesis(entry.target.strip())] * self._decoder.wanted)
-        examples = self._examples(piece)
-        masked = Masked(piece, [entry.source for entry in examples])
+            hypotheses = [Hypothesis(entry.target.strip())] * self._decoder.wanted
+            return _Job(Masked(text, (), names, tags_only=True), [entry], hypotheses)
+        examples = self._examples(text)
+        masked = Masked(text, [entry.source for entry in examples], names)
         # The piece was measured with its markup masked.
-        return _Job(masked if self._fits(masked.text) else Masked(piece), examples, [])
+        return _Job(masked if self._fits(masked.text) else Masked(text, (), names), examples, [])
 
     def _finish(self, job: _Job) -> list[Translation]:
         finisher = Finisher(job.masked, job.examples, self._languages, self._scorer)

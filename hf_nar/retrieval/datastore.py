@@ -233,7 +233,9 @@ def as_memory_list(memories: Any) -> list[Any]:
     if not isinstance(memories, list | tuple) or not memories:
         return [memories]
     first = memories[0]
-    is_record = isinstance(first, dict) or (isinstance(first, list | tuple) and isinstance(first[0], str))
+    is_record = isinstance(first, dict) or (
+        isinstance(first, list | tuple) and any(isinstance(side, str) for side in first[:2])
+    )
     return [memories] if is_record else list(memories)
 
 

@@ -47,7 +47,8 @@ def find_columns(headings: Sequence[str], src_lang: str, tgt_lang: str) -> Colum
     """Find the two sides by their languages or, failing that, by headings such as source and target."""
     plain = [heading.strip().casefold().replace("_", " ") for heading in headings]
     id_column = plain.index("id") if "id" in plain else None
-    source, target = (find_language(language, headings) for language in (src_lang, tgt_lang))
+    source = find_language(src_lang, headings, speaker=tgt_lang)
+    target = find_language(tgt_lang, headings, speaker=src_lang)
     if source is not None and target is not None and source != target:
         sides = [headings.index(source), headings.index(target)]
     else:

@@ -73,12 +73,12 @@ def is_language(label: str) -> bool:
 
 
 @cache
-def _fit(wanted: str, label: str, any_region: bool) -> int:
+def _fit(wanted: str, label: str, any_region: bool, speaker: str) -> int:
     """How well `label` serves for `wanted`: 0 if it does not, more if it is closer."""
     if wanted.casefold() == label.strip().casefold():
         return 5
     ours = parse_label(wanted)
-    theirs = parse_label(label, ours.base) if ours else None
+    theirs = ours and (parse_label(label, ours.base) or parse_label(label, base_language(speaker)))
     if not ours or not theirs or ours.base != theirs.base:
         return 0
     same_script = ours.likely_script == theirs.likely_script
@@ -89,9 +89,14 @@ def _fit(wanted: str, label: str, any_region: bool) -> int:
     return 1 + same_script + 2 * (same_script and ours.region == theirs.region)
 
 
-def find_language(wanted: str, labels: Iterable[str], *, any_region: bool = False) -> str | None:
-    """The label that means `wanted`: en finds EN-US, but pt-BR finds pt-PT only with `any_region`."""
-    fits = {label: _fit(wanted, label, any_region) for label in labels}
+def find_language(
+    wanted: str, labels: Iterable[str], *, any_region: bool = False, speaker: str = "en"
+) -> str | None:
+    """The label that means `wanted`: en finds EN-US, but pt-BR finds pt-PT only with `any_region`.
+
+    A label may be a name in English, in the language itself or in the `speaker` language.
+    """
+    fits = {label: _fit(wanted, label, any_region, speaker) for label in labels}
     best_fit = max(fits.values(), default=0)
     if best_fit == 0:
         return None

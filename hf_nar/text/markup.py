@@ -14,8 +14,9 @@ _MARKUP = re.compile(
     | (?P<named>%\([\w.-]{{1,60}}\){_CONVERSION}
         | \{{\{{[^{{}}\n]{{1,100}}\}}\}}
         | [$%]?\{{[\w.\[\]]{{0,60}}(?:[!:,][^{{}}\s]{{1,30}})?\}}
+        | \x1b\[[\d;]{{0,20}}m | [\x01-\x08\x0e-\x1b]
         | &(?:[a-z]{{2,8}}|\#\d{{1,7}}|\#x[0-9a-fA-F]{{1,6}});)
-    | (?P<words>(?:(?<=\d)|(?<=\d\ ))%(?:ig|-[^\W\d_]{{3}}))  # as in German "5%ige" and "5%-Lösung"
+    | (?P<words>(?:(?<=\d)|(?<=\d\ ))%(?:ig|-?(?!ll|hh)[^\W\d_]{{3}}))  # 20%off, 5%ige, 5%-Lösung
     | (?P<sequential>%{_CONVERSION})
     | (?P<numbered>%\d{{1,2}}\${_CONVERSION} | %\d{{1,3}} | %%)
     """,
@@ -28,7 +29,7 @@ _LONE_TAG = re.compile(
 
 
 class Span(NamedTuple):
-    kind: str  # a group name of _MARKUP; a repair adds "number" and "symbol"
+    kind: str  # a group name of _MARKUP; a repair adds others, such as "number"
     start: int
     end: int
     text: str

@@ -1,7 +1,7 @@
 """Standing in for markup that a model would translate or could not spell."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -37,9 +37,16 @@ class Masked:
     Markup that the memory's `examples` have too is left in place, because their keys were made with it.
     """
 
-    def __init__(self, source: str, examples: Sequence[str] = ()) -> None:
-        self.source = source
-        spans = [span for span in find_markup(source) if span.kind in _MASKED_KINDS]
+    def __init__(
+        self,
+        source: str,
+        examples: Sequence[str] = (),
+        tag_names: Collection[str] = (),
+        tags_only: bool = False,
+    ) -> None:
+        self.source, self.tag_names, self.tags_only = source, tag_names, tags_only
+        kinds = ("tag",) if tags_only else _MASKED_KINDS
+        spans = [span for span in find_markup(source, tag_names) if span.kind in kinds]
         if all(any(span.text in example for example in examples) for span in spans):
             spans = []
         free_masks = (f"%{number}" for number in count(1) if not re.search(rf"%{number}(?!\d)", source))

@@ -8,8 +8,11 @@ from babel import localedata, numbers
 from .languages import base_language
 
 _SPACES = " \u00a0\u202f"
-NUMBER = r"\d+(?:[.,:]\d+)*"
-SPACED_NUMBER = rf"[1-9]\d{{0,2}}(?:[{_SPACES}]\d{{3}})+(?:[.,]\d+)?(?!\d)"
+_MINUSES = "-−–"
+# After a word, a unit or another number, a dash is a hyphen or a range.
+_SIGN = rf"(?:(?<![^\s(\[=:])(?<![\d%] )[{_MINUSES}])?"
+NUMBER = _SIGN + r"\d+(?:[.,:]\d+)*"
+SPACED_NUMBER = _SIGN + rf"[1-9]\d{{0,2}}(?:[{_SPACES}]\d{{3}})+(?:[.,]\d+)?(?!\d)"
 
 
 @cache
@@ -31,22 +34,34 @@ def _grouped(number: str, language: str) -> tuple[list[str], str] | None:
     return [digits[max(0, end - 3) : end] for end in range(len(digits), 0, -3)][::-1], found[2] or ""
 
 
-def spellings(number: str, src_lang: str) -> set[str]:
+def _would_mislead(number: str, src_lang: str, tgt_lang: str) -> bool:
+    """English 1,500 is German 1.500, and the other way round."""
+    is_ambiguous = re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number) is not None
+    return is_ambiguous and _symbols(src_lang)[1] != _symbols(tgt_lang)[1]
+
+
+def spellings(number: str, src_lang: str, tgt_lang: str) -> set[str]:
+    if number[0] in _MINUSES:
+        return {minus + way for minus in _MINUSES for way in spellings(number[1:], src_lang, tgt_lang)}
     ways = {number, number.translate(str.maketrans(".,:", ",.."))}
     if grouped := _grouped(number, src_lang):
         groups, decimals = grouped
         for separator in ("", ".", ",", *_SPACES):
             points = [point + decimals for point in ".," if point != separator] if decimals else [""]
             ways.update(separator.join(groups) + point for point in points)
-    return ways
+    return ways - {number} if _would_mislead(number, src_lang, tgt_lang) else ways
 
 
 def localised(number: str, src_lang: str, tgt_lang: str, in_place_of: str = "") -> str:
     """1,000 would be misread in German. 4.4 may be a section, so it follows the number it replaces."""
+    if number[0] in _MINUSES:
+        return number[0] + localised(number[1:], src_lang, tgt_lang, in_place_of)
     group, decimal = _symbols(tgt_lang)
     grouped = _grouped(number, src_lang)
     if grouped and not re.fullmatch(r"\d+(?:\D\d{1,2})?", number):
         return group.join(grouped[0]) + (decimal + grouped[1] if grouped[1] else "")
+    if _would_mislead(number, src_lang, tgt_lang):
+        return number.translate(str.maketrans(".,", ",."))
     if re.fullmatch(r"\d+[.,]\d+", number) and decimal in in_place_of:
         return re.sub(r"[.,]", decimal, number)
     return number

@@ -14,14 +14,17 @@ from .languages import is_language, same_language
 
 logger = logging.getLogger(__name__)
 
-_STRINGS = r'(?:[ \t]*".*\n\s*?)+'
+_STRINGS = r'(?:\s*+".*+\n)++'
+_TARGET = rf"\s*+msgstr(?:\[(\d+)\])?{_STRINGS}"
 # polib would rewrap every line of the file, so entries are patched in the text itself.
 _ENTRY = re.compile(
     rf"""^(?P<comments>(?:[ \t]*\#(?!~).*\n)*+)
-    (?P<keys>(?:[ \t]*msgctxt{_STRINGS})?[ \t]*msgid{_STRINGS}(?:[ \t]*msgid_plural{_STRINGS})?)
-    (?P<targets>(?:[ \t]*msgstr(?:\[\d+\])?(?:[ \t]*".*\n)+)+)""",
+    (?P<keys>(?:[ \t]*+msgctxt{_STRINGS}\s*?)?[ \t]*+msgid{_STRINGS}(?:\s*+msgid_plural{_STRINGS})?)
+    (?P<targets>(?:{_TARGET})++)""",
     re.MULTILINE | re.VERBOSE,
 )
+# The escapes of control characters that polib leaves as they are.
+_CONTROL_ESCAPE = re.compile(r"\\\\|\\(a|00[1-7]|033|x0[1-8]|x1[bB])")
 _MARK = "# Machine translation by hf-nar."
 _PLAIN_PUNCTUATION = str.maketrans(
     dict.fromkeys("„“”", '"') | dict.fromkeys("‚‘’", "'") | {"–": "-", "—": "-", "…": "..."}
@@ -57,6 +60,11 @@ class PoDocument:
         self.src_lang, self.tgt_lang = src_lang or source_label or "en", tgt_lang or target_label
         if self.tgt_lang and is_reversed(self.src_lang, self.tgt_lang, source_label, target_label):
             raise ValueError(f"It runs from {self.tgt_lang} to {self.src_lang}, not the other way.")
+        if re.search("charset=CHARSET|nplurals=INTEGER", str(catalog.metadata)):
+            raise ValueError(
+                "It is a template, with no character set or plural rule. "
+                f"Make a catalog of it first: msginit -i {path.name} -l {self.tgt_lang or 'LANG'}.UTF-8"
+            )
         self._encoding = catalog.encoding
         text = path.read_bytes().decode(self._encoding)
         self._newline = "\r\n" if "\r\n" in text else "\n"
@@ -64,7 +72,8 @@ class PoDocument:
         self._unended = not text.endswith("\n")
         self._text = text.removeprefix(self._bom) + self._newline * self._unended
 
-        entries = [entry for entry in catalog if not entry.obsolete]
+        decoded = polib.pofile(_CONTROL_ESCAPE.sub(_unescaped, self._text))
+        entries = [entry for entry in decoded if not entry.obsolete]
         blocks = list(_ENTRY.finditer(self._text))
         if blocks and re.fullmatch(r'\s*msgid(\s*"")+\s*', blocks[0]["keys"]):
             del blocks[0]  # the header
@@ -82,21 +91,26 @@ class PoDocument:
         remaining = iter(translations)
         pieces, position = [self._bom], 0
         for block, entry, wanted in self._empty:
-            forms = dict(entry.msgstr_plural) | {form: self._encodable(next(remaining)) for form in wanted}
+            written = {form: self._encodable(next(remaining)) for form in wanted}
             targets = [
-                f'msgstr{f"[{form}]" if entry.msgid_plural else ""} "{polib.escape(text)}"'
-                for form, text in sorted(forms.items())
+                self._target_line(found[1], written[form]) if form in written else found[0]
+                for found in re.finditer(_TARGET, block["targets"])
+                for form in [int(found[1] or 0)]
             ]
             comments = _marked(block["comments"].replace("\r\n", "\n").split("\n")[:-1], entry.fuzzy)
             pieces += [
                 self._text[position : block.start()],
                 self._lines(comments),
                 block["keys"],
-                self._lines(targets),
+                *targets,
             ]
             position = block.end()
         text = "".join(pieces) + self._text[position:]
         return text.removesuffix(self._newline * self._unended).encode(self._encoding)
+
+    def _target_line(self, form: str | None, text: str) -> str:
+        escaped = re.sub(r"[\x00-\x1f]", lambda found: f"\\{ord(found[0]):03o}", polib.escape(text))
+        return f'msgstr{f"[{form}]" if form else ""} "{escaped}"{self._newline}'
 
     def _lines(self, lines: list[str]) -> str:
         return "".join(line + self._newline for line in lines)
@@ -138,6 +152,13 @@ def _form(catalog: polib.POFile, count: int) -> int:
         return gettext.c2py(rule[1] if rule else "n != 1")(count)
     except (ValueError, ZeroDivisionError):  # a template has "plural=EXPRESSION"
         return int(count != 1)
+
+
+def _unescaped(found: re.Match[str]) -> str:
+    escape = found[1]
+    if escape is None:  # an escaped backslash, matched so that what follows it is not taken for an escape
+        return found[0]
+    return "\a" if escape == "a" else chr(int(escape[1:], 16 if escape[0] == "x" else 8))
 
 
 def _empty_forms(entry: polib.POEntry, singular: int | None) -> dict[int, str]:

@@ -11,6 +11,7 @@ from .spelling import Chooser
 # Trying places costs a pass of the model for each, so it is bounded.
 _PLACES_TRIED = 10
 _MOST_SCORED_INSERTIONS = 8
+_SIGNS = r"(?P<currency>[$¢-¥₠-⃀])|(?P<comparison>[<>≤≥](?= ?\d))"
 _WORD_GAP = re.compile(r"(?<=\S)(?=\s)|(?<=\w)(?=[.,:;!?)]+(?:\s|$))|(?<=[\u3000-\u9fff])|^|$")
 
 
@@ -25,13 +26,15 @@ class Requirements:
     def __init__(self, masked: Masked, src_lang: str, tgt_lang: str, symbols: str = "") -> None:
         """`symbols` are characters of the source that the model cannot read."""
         self._masked, self._languages = masked, (src_lang, tgt_lang)
-        self._source_markup = find_markup(masked.source)
+        self._source_markup = find_markup(masked.source, masked.tag_names)
         self._tag_names = {tag_name(tag) for tag in _texts(self._source_markup, "tag")}
         # In a format string a stray percent sign starts a conversion.
         self._is_format = any(span.text.startswith("%") for span in find_markup(masked.text))
         self._symbols = f"[{re.escape(symbols)}]+" if symbols else "(?!)"
         self._required = self._spans(masked.text, f"{SPACED_NUMBER}|{NUMBER}")
-        self._spellings = {text: spellings(text, src_lang) for text in _texts(self._required, "number")}
+        self._spellings = {
+            text: spellings(text, src_lang, tgt_lang) for text in _texts(self._required, "number")
+        }
         spaced = {way for ways in self._spellings.values() for way in ways if not re.fullmatch(NUMBER, way)}
         self._numbers = "".join(rf"{re.escape(way)}(?!\d)|" for way in sorted(spaced, key=len)[::-1]) + NUMBER
 
@@ -53,10 +56,12 @@ class Requirements:
 
     def _spans(self, text: str, numbers: str) -> list[Span]:
         spans = find_markup(text, self._tag_names)
+        if self._masked.tags_only:
+            return [span for span in spans if self._masked.is_tag(span.text)]
         blanked = replace_spans(text, [(span, "\0" * len(span.text)) for span in spans])
         percent = "%" if self._is_format else "(?!)"
         others = re.finditer(
-            f"(?P<number>{numbers})|(?P<symbol>{self._symbols})|(?P<percent>{percent})", blanked
+            f"(?P<number>{numbers})|(?P<symbol>{self._symbols})|(?P<percent>{percent})|{_SIGNS}", blanked
         )
         spans += [Span(str(found.lastgroup), *found.span(), found[0]) for found in others]
         return sorted(spans, key=lambda span: span.start)
@@ -66,12 +71,19 @@ class Requirements:
         # Literal matches first, so that another spelling cannot take the place of one.
         for literal in (True, False):
             for span in list(missing):
-                ways = {span.text} if literal else self._spellings.get(span.text, set())
+                ways = self._spellings.get(span.text, {span.text})
+                ways = ways & {span.text} if literal else ways
                 if found := next((written for written in extra if written.text in ways), None):
                     extra.remove(found)
                     missing.remove(span)
-        missing = [span for span in missing if span.kind != "percent"]  # it may be written out in words
-        return _Differences(missing, [span for span in extra if span.kind != "symbol"])
+        # A sign may be written out in words, or words as a sign. Only one in place of another is wrong.
+        ignored = {
+            kind for kind in ("currency", "comparison") if not (_texts(missing, kind) and _texts(extra, kind))
+        }
+        return _Differences(
+            [span for span in missing if span.kind not in {*ignored, "percent"}],
+            [span for span in extra if span.kind not in {*ignored, "symbol"}],
+        )
 
     def _correct(self, translation: str, choose: Chooser) -> tuple[str, list[str]]:
         """Write what is missing over what is wrong, and take out the rest of what is wrong."""
@@ -79,13 +91,11 @@ class Requirements:
         replacements, flags = [], []
         for wrong in sorted(extra, key=lambda span: span.kind == "percent"):
             is_number, shown = wrong.kind == "number", self._shown(wrong.text)
-            right = next(
-                (s for s in missing if s.kind != "symbol" and (s.kind == "number") == is_number), None
-            )
+            right = next((span for span in missing if _role(span) == _role(wrong)), None)
             if right:
                 missing.remove(right)
                 text = localised(right.text, *self._languages, wrong.text) if is_number else right.text
-                runs_on = not is_number and translation[wrong.end : wrong.end + 1].isalnum()
+                runs_on = _role(wrong) == "markup" and translation[wrong.end : wrong.end + 1].isalnum()
                 replacements.append((wrong, text + " " * runs_on))
                 flags.append(f"wrote the source's {self._shown(right.text)} in place of {shown}")
                 continue
@@ -135,7 +145,9 @@ class Requirements:
             ("tag", "tags", nest_alike),
             ("sequential", "placeholders", list.__eq__),
         ):
-            if in_order(_texts(self._source_markup, kind), _texts(unmasked, kind)):
+            if (self._masked.tags_only and kind != "tag") or in_order(
+                _texts(self._source_markup, kind), _texts(unmasked, kind)
+            ):
                 continue
             wanted, written = (
                 [span for span in spans if ("tag" if self._masked.is_tag(span.text) else span.kind) == kind]
@@ -150,6 +162,11 @@ class Requirements:
 
     def _shown(self, text: str) -> str:
         return self._masked.unmask(text).strip()
+
+
+def _role(span: Span) -> str:
+    """What is wrong is only ever replaced by something of its own role."""
+    return span.kind if span.kind in ("number", "symbol", "currency", "comparison") else "markup"
 
 
 def _texts(spans: list[Span], kind: str) -> list[str]:

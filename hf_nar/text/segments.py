@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from .markup import Span, find_markup, replace_spans, split_wrapping_tags, without_spans
+from .markup import Span, find_markup, replace_spans, split_wrapping_tags, tag_name, without_spans
 from .sentences import split_sentences, split_to_fit
 
 MAX_SEGMENT_CHARACTERS = 100_000
@@ -17,6 +17,7 @@ _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3000-\u9fff\uff00-\uffef]")
 class Piece(NamedTuple):
     text: str
     translatable: bool
+    tag_names: frozenset[str] = frozenset()  # of the whole segment, since a pair may span pieces
 
 
 def check_length(text: str) -> None:
@@ -32,13 +33,14 @@ def cut(
 ) -> list[Piece]:
     """Lines, then sentences, then clauses if need be. A line that `is_known` to the memory stays whole."""
     pieces, position = [], 0
+    names = frozenset(tag_name(span.text) for span in find_markup(segment) if span.kind == "tag")
     for found in _LINE.finditer(segment):
         before, line, after = split_wrapping_tags(found[0])
         pieces.append(Piece(segment[position : found.start()] + before, False))
-        for sentence in _cut_line(line, language, fits, is_known):
+        for sentence in _cut_line(line, names, language, fits, is_known):
             opening, core, closing = split_wrapping_tags(sentence)
-            has_words = any(map(str.isalpha, without_spans(core, find_markup(core))))
-            pieces += [Piece(opening, False), Piece(core, has_words), Piece(closing, False)]
+            has_words = any(map(str.isalpha, without_spans(core, find_markup(core, names))))
+            pieces += [Piece(opening, False), Piece(core, has_words, names), Piece(closing, False)]
         position = found.end() - len(after)
     pieces.append(Piece(segment[position:], False))
     return [piece for piece in pieces if piece.text]
@@ -58,9 +60,13 @@ def join(pieces: list[Piece], translations: Iterator[str]) -> str:
 
 
 def _cut_line(
-    line: str, language: str, fits: Callable[[str], bool], is_known: Callable[[str], bool]
+    line: str,
+    tag_names: frozenset[str],
+    language: str,
+    fits: Callable[[str], bool],
+    is_known: Callable[[str], bool],
 ) -> list[str]:
-    spans = find_markup(line)
+    spans = find_markup(line, tag_names)
     blanked = replace_spans(line, [(span, " " * len(span.text)) for span in spans])
     spans += [Span("atom", *found.span(), _ATOM) for found in re.finditer(_ATOM, blanked)]
     atoms = iter(span.text for span in sorted(spans, key=lambda span: span.start))

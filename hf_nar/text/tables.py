@@ -8,12 +8,13 @@ from collections.abc import Iterator
 from itertools import islice
 
 from .entries import Columns, Unit, find_columns, missing_languages
-from .languages import is_language
+from .languages import is_language, parse_code
 
 logger = logging.getLogger(__name__)
 
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_ROWS = 20
+_LONGEST_HEADER = 10_000
 
 Row = tuple[int, list[str]]  # the line number and the cells
 
@@ -22,14 +23,26 @@ def read_table(text: str, src_lang: str, tgt_lang: str, usual_separator: str) ->
     separators = sorted(_SEPARATORS, key=lambda separator: separator != usual_separator)
     top_lines = list(islice((line for line in io.StringIO(text) if line.strip()), _HEADER_SEARCH_ROWS))
     for separator in separators:
-        for line in top_lines:
-            header = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        top_rows = [_first_cells(line, separator) for line in top_lines]
+        for place, header in enumerate(top_rows):
+            # Under rows of its own width, "English, Deutsch" is a pair like any other, and en, de is not.
+            is_data = place > 0 and all(_width(row) == _width(header) == 2 for row in top_rows[:place])
+            if is_data and not all(map(parse_code, header[:2])):
+                continue
             if columns := find_columns(header, src_lang, tgt_lang):
-                header_start = ("\n" + text).index("\n" + line)
+                if passed_over := sum(_width(row) > 1 for row in top_rows[:place]):
+                    logger.warning(
+                        "Ignored %d rows above the header %r.", passed_over, top_lines[place].strip()
+                    )
+                header_start = ("\n" + text).index("\n" + top_lines[place])
                 # Blank out what is above the header, so that line numbers stay true.
                 body = "\n" * text.count("\n", 0, header_start) + text[header_start:]
                 return _units(_rows(body, separator), columns)
     return _read_headerless(text, separators, src_lang, tgt_lang) if top_lines else iter(())
+
+
+def _first_cells(line: str, separator: str) -> list[str]:
+    return next(csv.reader([line[:_LONGEST_HEADER]], delimiter=separator, skipinitialspace=True))
 
 
 def _units(rows: list[Row], columns: Columns) -> Iterator[Unit]:
@@ -60,7 +73,7 @@ def _read_headerless(text: str, separators: list[str], src_lang: str, tgt_lang: 
         if not filled:
             continue
         first_cells = max(first_cells, filled[0], key=len)
-        is_header = all(is_language(cell) for cell in filled[0][:2])
+        is_header = all(map(_names_a_language, filled[0][:2]))
         if not is_header and all(_width(cells) == 2 for cells in filled) and 2 * len(filled) >= len(rows):
             logger.warning("No header row: reading column 1 as %s and column 2 as %s.", src_lang, tgt_lang)
             return (Unit(None, cells[0], "".join(cells[1:2])) for _, cells in rows)
@@ -68,6 +81,11 @@ def _read_headerless(text: str, separators: list[str], src_lang: str, tgt_lang: 
         missing_languages(src_lang, tgt_lang, first_cells or [text.strip().split("\n")[0]])
         + " A table needs a header row that names both languages, or exactly two columns."
     )
+
+
+def _names_a_language(cell: str) -> bool:
+    """As en and text_en do."""
+    return is_language(cell) or ("_" in cell and any(map(is_language, cell.split("_"))))
 
 
 def _width(cells: list[str]) -> int:

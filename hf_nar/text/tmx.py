@@ -1,6 +1,7 @@
 """TMX memories, streamed."""
 
 from collections.abc import Iterator
+from itertools import combinations
 from typing import IO
 
 from lxml import etree
@@ -14,15 +15,22 @@ _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 def read_tmx(file: IO[bytes], src_lang: str, tgt_lang: str) -> Iterator[Unit]:
     labels_seen: dict[str, None] = {}
+    target_labels: set[str] = set()
     with clear_errors():
         for _, unit in etree.iterparse(file, tag="{*}tu", **PARSER_OPTIONS):
             # TMX 1.1 has lang where later versions have xml:lang.
-            variants = {tuv.get(_XML_LANG) or tuv.get("lang", ""): tuv for tuv in unit.iterchildren("{*}tuv")}
+            labelled = [
+                (tuv.get(_XML_LANG) or tuv.get("lang", ""), tuv) for tuv in unit.iterchildren("{*}tuv")
+            ]
+            variants = dict(labelled)
             labels_seen.update(dict.fromkeys(variants))
             source, target = (find_language(language, variants) for language in (src_lang, tgt_lang))
             if source is None or target is None or source == target:
                 yield Unit(fault=LACKS_LANGUAGE)
             else:
+                target_labels.add(target)
+                rivals = sum(label in (source, target) for label, _ in labelled) - 2
+                yield from [Unit(fault="a later variant in the same language")] * rivals
                 texts = [
                     plain_text(next(variants[side].iterchildren("{*}seg"), None)) for side in (source, target)
                 ]
@@ -34,6 +42,11 @@ def read_tmx(file: IO[bytes], src_lang: str, tgt_lang: str) -> Iterator[Unit]:
         raise ValueError("It has no TMX translation units.")
     if not all(any(same_language(side, label) for label in labels_seen) for side in (src_lang, tgt_lang)):
         raise ValueError(missing_languages(src_lang, tgt_lang, labels_seen))
+    # en-US and en-GB sources make one memory, but pt-BR and pt-PT targets do not.
+    if any(not same_language(first, second) for first, second in combinations(target_labels, 2)):
+        raise ValueError(
+            f"The language '{tgt_lang}' could mean {' or '.join(sorted(target_labels))}. Name one of them."
+        )
 
 
 def _date(element: etree._Element) -> str:

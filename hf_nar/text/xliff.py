@@ -17,6 +17,11 @@ logger = logging.getLogger(__name__)
 
 _TRADOS = "{http://sdl.com/FileTypes/SdlXliff/1.0}"
 _MEMOQ = "{MQXliff}"
+_BYTE_ORDER_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+}
 
 
 class _Segment(NamedTuple):
@@ -32,6 +37,14 @@ class _Segment(NamedTuple):
         if target is None or self.mid is None:
             return target
         return next((mark for mark in _marks(target) if mark.get("mid") == self.mid), None)
+
+    @property
+    def is_prefilled(self) -> bool:
+        """Many tools export an untranslated segment with its source as the target."""
+        target = self.holder.find("{*}target")
+        state = self.holder.get("state") or (None if target is None else target.get("state"))
+        is_waiting = state in ("new", "needs-translation", "initial")
+        return is_waiting and plain_text(self.target).strip() == plain_text(self.source).strip() != ""
 
     @property
     def trados_status(self) -> etree._Element | None:
@@ -51,7 +64,9 @@ def read_xliff(data: bytes, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
             continue
         for segment in _segments(file):
             source, target = (plain_text(segment.source), plain_text(segment.target))[::step]
-            yield Unit(segment.id, source, target)
+            yield Unit(
+                segment.id, source, target, fault="a copy of the source as target" * segment.is_prefilled
+            )
     if errors and len(errors) == len(files):
         raise errors[0]
 
@@ -106,11 +121,14 @@ class XliffDocument:
     def _serialise(self) -> bytes:
         """With the original's declaration, encoding and line ends, so that a diff shows only the targets."""
         tree = self._root.getroottree()
-        encoding = "utf-8-sig" if self._data.startswith(codecs.BOM_UTF8) else tree.docinfo.encoding
-        original = self._data.decode(encoding)
+        mark = next((mark for mark in _BYTE_ORDER_MARKS if self._data.startswith(mark)), b"")
+        encoding = _BYTE_ORDER_MARKS.get(mark) or tree.docinfo.encoding
+        original = self._data.removeprefix(mark).decode(encoding)
         declaration = re.findall(r"^(?:<\?xml\s[^>]*>\s*)?", original)[0]
         body = etree.tostring(tree, encoding="unicode").replace("\n", "\r\n" if "\r\n" in original else "\n")
-        return (declaration + body + original[len(original.rstrip()) :]).encode(encoding, "xmlcharrefreplace")
+        return mark + (declaration + body + original[len(original.rstrip()) :]).encode(
+            encoding, "xmlcharrefreplace"
+        )
 
 
 def _parse(data: bytes) -> etree._Element:
@@ -153,9 +171,8 @@ def _needs_translating(segment: _Segment) -> bool:
         or segment.unit.get(f"{_MEMOQ}locked") == "locked"
         or (status is not None and status.get("locked") == "true")
     )
-    return (
-        not is_locked and bool(plain_text(segment.source).strip()) and not plain_text(segment.target).strip()
-    )
+    is_empty = segment.is_prefilled or not plain_text(segment.target).strip()
+    return is_empty and not is_locked and bool(plain_text(segment.source).strip())
 
 
 def _make_target(segment: _Segment) -> etree._Element:

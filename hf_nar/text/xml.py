@@ -25,8 +25,17 @@ def plain_text(element: etree._Element | None) -> str:
     for child in element:
         if local_name(child) not in ("", *NATIVE_CODE):
             pieces.append(plain_text(child))
+        if _is_line_break(child) and pieces[-1][-1:].strip() and (child.tail or "")[:1].strip():
+            pieces.append(" ")
         pieces.append(child.tail or "")
     return "".join(pieces)
+
+
+def _is_line_break(element: etree._Element) -> bool:
+    is_marked = (element.get("type") or element.get("ctype")) == "lb" if local_name(element) else False
+    return is_marked or (
+        local_name(element) in NATIVE_CODE and (element.text or "").lower().startswith("<br")
+    )
 
 
 @contextmanager

@@ -1,10 +1,12 @@
 import io
 import json
+import os
 
 import pytest
 
+from hf_nar import Datastore, KNNConfig
 from tests.text.test_documents import EMPTY_PO
-from tests.tiny import parallel_model, word_tokenizer
+from tests.tiny import LANGUAGES, PAIRS, parallel_model, word_tokenizer
 
 
 @pytest.fixture
@@ -69,6 +71,32 @@ def test_the_life_of_a_store(cli, model):
     )
     assert cli("memory", "remove", "store", "b", "--source", "red dog")[1].split() == ["a", "b", "1"]
     assert exported("store") == []
+
+
+def test_a_store_is_replaced_only_on_request_and_keeps_its_settings_when_rebuilt(cli, model, stock):
+    settings = {"prefix": "red ", "knn_config": KNNConfig("all", k=4), "output_dir": "store"}
+    Datastore.build(*stock("marian"), PAIRS, **LANGUAGES, **settings)
+    assert "--overwrite" in cli("memory", "build", "memory.csv", *model, "-o", "store")[2]
+    assert cli("memory", "build", "store", *model, "-o", "store")[0] == 0
+    store = Datastore.from_pretrained("store")
+    assert (len(store), store.knn_config, store._contents.prefix) == (24, KNNConfig("all", k=4), "red ")
+    assert cli("memory", "build", "memory.csv", *model, "-o", "store", "--overwrite")[0] == 0
+    assert len(Datastore.from_pretrained("store")) == 2
+
+
+def test_neither_of_two_aligned_files_is_overwritten(cli, model, tmp_path):
+    for language in ("en", "de"):
+        (tmp_path / f"train.{language}").write_text("x")
+    assert (
+        "would overwrite" in cli("translate", "input.txt", *model, "--memory", "train", "-o", "train.de")[2]
+    )
+
+
+def test_an_incomplete_model_folder_is_named(cli, model, stock, tmp_path):
+    stock("t5")[0].save_pretrained("t5")
+    assert "no tokenizer files" in cli("translate", "input.txt", *model, "--model", "t5")[2]
+    os.truncate("t5/model.safetensors", 5000)
+    assert "are damaged" in cli("translate", "input.txt", *model, "--model", "t5")[2]
 
 
 @pytest.mark.parametrize(

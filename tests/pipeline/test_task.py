@@ -1,4 +1,5 @@
 import json
+import pickle
 
 import pytest
 import torch
@@ -177,14 +178,22 @@ def test_exact_matches_come_back_verbatim_and_blanks_stay_blank(make, model_writ
 
 
 def test_tags_are_placed_in_the_wording_of_an_untagged_exact_match(make):
-    (result,) = make(memory=[("small red house", "klein rot haus")])("small <b>red</b> house", explain=True)
+    (result,) = make(memory=[("24/7 red {x}", "immer rot {x}")])("24/7 <b>red</b> {x}", explain=True)
     assert result["translation_text"].replace("<b>", "").replace("</b>", "").split() == [
-        "klein",
+        "immer",
         "rot",
-        "haus",
+        "{x}",
     ]
     assert result["translation_text"].index("<b>") < result["translation_text"].index("</b>")
-    assert len(result["flags"]) == 2
+    assert result["flags"] == ["put back <b> at a guessed place", "put back </b> at a guessed place"]
+
+
+@pytest.mark.parametrize(
+    "text", ["Use <command>first. Then stop</command> here.", "<note>\nRed dog\n</note>"]
+)
+def test_a_pair_of_tags_may_span_sentences_and_lines(make, model_writes, text):
+    model_writes(lambda source: [source.upper()])
+    assert texts(make()(text)) == [text.upper().replace("COMMAND", "command").replace("NOTE", "note")]
 
 
 def test_several_memories_are_in_order_of_priority(make, stock, tmp_path):
@@ -194,6 +203,20 @@ def test_several_memories_are_in_order_of_priority(make, stock, tmp_path):
     )
     assert texts(make(memory=[tmp_path / "first.tsv", store])(["red", "dog"])) == ["first", "hund"]
     assert texts(make(memory=[store, tmp_path / "first.tsv"])(["red", "dog"])) == ["second", "hund"]
+
+
+def test_a_store_among_several_memories_stays_live(make, stock):
+    store = Datastore.build(*stock("marian"), [("red", "first"), ("dog", "hund")], **LANGUAGES)
+    translator = make(memory=[store, [("red", "second")]])
+    assert texts(translator("red")) == ["first"]
+    store.remove(sources="red")
+    assert texts(translator("red")) == ["second"]
+
+
+def test_a_pipeline_can_be_pickled(make):
+    translator = make(memory=PAIRS, max_new_tokens=5)
+    expected = translator(SOURCES)
+    assert pickle.loads(pickle.dumps(translator))(SOURCES) == expected
 
 
 def test_a_store_brings_its_languages_and_its_changes(make, stock):

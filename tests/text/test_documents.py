@@ -94,6 +94,38 @@ def test_a_filled_po_passes_msgfmt(tmp_path):
     assert checked.returncode == 0
 
 
+def test_po_escapes_and_filled_plural_forms_are_kept(tmp_path):
+    entry = (
+        '\nmsgid "\\ared \\033[1m"\nmsgid_plural "\\033[1mred \\\\a"\nmsgstr[0] "\\aeins"\nmsgstr[1] "{}"\n'
+    )
+    filled = fill(tmp_path, "a.po", (EMPTY_PO + entry.format("")).encode())
+    assert filled.decode().endswith(entry.format("\\033[1mRED \\\\a"))
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (EMPTY_PO.replace("UTF-8", "CHARSET"), "template.*msginit -i a.po -l de"),
+        (EMPTY_PO + '\nmsgid ""\n' + '        "no target follows"\n' * 40, "unusual way"),
+    ],
+    ids=["template", "malformed"],
+)
+def test_a_po_that_cannot_be_filled_is_refused(tmp_path, content, message):
+    with pytest.raises(ValueError, match=message):
+        fill(tmp_path, "a.po", content.encode())
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
+def test_a_target_that_only_copies_its_source_counts_as_empty(tmp_path, encoding):
+    unit = '<trans-unit id="{}"><source>dog</source><target state="{}">dog</target></trans-unit>'
+    content = (
+        f"\ufeff<xliff><file>{unit.format(1, 'needs-translation')}{unit.format(2, 'final')}</file></xliff>"
+    )
+    filled = fill(tmp_path, "a.xlf", content.encode(encoding)).decode(encoding)
+    assert (filled[0], filled.count(">DOG</target>"), filled.count(">dog</target>")) == ("\ufeff", 1, 1)
+    assert read_entries(tmp_path / "a.xlf", "en", "de") == [("2", "dog", "dog")]
+
+
 def test_a_po_keeps_its_character_set(tmp_path, caplog):
     filled = fill(tmp_path, "a.po", EMPTY_PO.replace("UTF-8", "ISO-8859-1").encode(), lambda _: "„Öl“")
     assert r'msgstr[0] "\"Öl\""'.encode("latin-1") in filled

@@ -55,6 +55,7 @@ SAVED_FORMS = {
     "excel hint.csv": "sep=;\n" + table(";"),
     "title.csv": 'Project "X, 2024\n,\n' + table(",", ("EN", "De ")) + ",\n\n",
     "names.csv": table(";", ("English", "Deutsch")),
+    "german names.csv": table(";", ("Englisch", "Deutsch")),
     "roles.csv": table(",", ("Source", "Target")),
     "no header.csv": table(";", None),
     "joined.csv": table(",") + "en,de\n",
@@ -88,6 +89,9 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
         ("a.csv", "en,de\nred,rot\nyes, please,ja\n", "Line 3 has 3 columns"),
         ("a.csv", 'en,de\n"red,rot\ngreen,grün\n', "line 2 has unbalanced quotes"),
         ("a.csv", "en,de,de\na,b,c\n", "two columns named 'de'"),
+        ("a.csv", table(",", ("text_de", "text_en")), "found 'text_de', 'text_en'"),
+        ("a.csv", "x" * 200_000 + ",y", "header row"),
+        ("a.tmx", tmx([("", {"en": "a", "de-AT": "b"}), ("", {"en": "c", "de-CH": "d"})]), "de-AT or de-CH"),
         ("a.tsv", "1\tred\trot\n", "header row"),
         ("a.csv", table(",").encode("cp1252"), "Line 2 is not UTF-8"),
         ("a.csv", "en,de\na,b\n".encode("utf-16-le"), "not UTF-8"),
@@ -121,6 +125,18 @@ def test_quotes_in_a_corpus_tsv_are_text(tmp_path):
         ('"Go on', '"Weiter'),
         ("No", "Nein"),
     ]
+
+
+@pytest.mark.parametrize("row", [("English", "Deutsch"), ("German", "Deutsch")])
+def test_names_of_languages_among_the_pairs_are_no_header(tmp_path, row):
+    rows = [("Open", "Öffnen"), row, ("Save", "Sichern")]
+    assert pairs(read(tmp_path, "a.tsv", "".join(f"{en}\t{de}\n" for en, de in rows))) == rows
+
+
+def test_a_line_break_code_leaves_a_space_and_a_rival_variant_is_counted(tmp_path, caplog):
+    content = tmx([("", {"en": "one<ph>&lt;br/></ph>two", "DE": "alt", "de": "neu"})]).replace('"DE"', '"de"')
+    assert pairs(read(tmp_path, "a.tmx", content)) == [("one two", "neu")]
+    assert "1 with a later variant" in caplog.text
 
 
 def test_ids_are_kept_and_id_can_be_indonesian(tmp_path):
