@@ -7,11 +7,12 @@ import argparse
 import logging
 import re
 from collections.abc import Sequence
+from pathlib import Path
 
 from sacrebleu.metrics import BLEU
 from transformers import Pipeline, pipeline
 
-from hf_nar import KNNConfig
+from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
 from hf_nar.retrieval.codec import Codec
 from hf_nar.text.files import read_entries
 
@@ -30,15 +31,16 @@ class FlagCounter(logging.Handler):
             self.segments.add(int(found[1]) - 1)
 
 
-def stock_generate(translator: Pipeline, sources: Sequence[str], src_lang: str, tgt_lang: str) -> list[str]:
-    """The model as users ran it before: no memory, no splitting and no mending."""
-    codec = Codec(translator.model, translator.tokenizer, src_lang, tgt_lang)
+def bare_generate(translator: Pipeline, sources: Sequence[str], store: Datastore) -> list[str]:
+    """The logits processor alone: no splitting, no choice among beams and no mending."""
+    codec = Codec(translator.model, translator.tokenizer, store.src_lang, store.tgt_lang)
     ordered, translations = sorted(sources, key=len), []
-    for start in range(0, len(ordered), 32):
-        texts = [codec.prefix + source for source in ordered[start : start + 32]]
-        inputs = codec.tokenizer(texts, padding=True, return_tensors="pt").to(translator.device)
-        outputs = translator.model.generate(**inputs, **codec.generate_options)
-        translations += codec.tokenizer.batch_decode(outputs, skip_special_tokens=True)
+    with KNNLogitsProcessor(translator.model, store) as knn:
+        for start in range(0, len(ordered), 32):
+            texts = [codec.prefix + source for source in ordered[start : start + 32]]
+            inputs = codec.tokenizer(texts, padding=True, return_tensors="pt").to(translator.device)
+            outputs = translator.model.generate(**inputs, **codec.generate_options, logits_processor=[knn])
+            translations += codec.tokenizer.batch_decode(outputs, skip_special_tokens=True)
     return list(map(dict(zip(ordered, translations, strict=True)).__getitem__, sources))
 
 
@@ -58,11 +60,7 @@ def main() -> None:
     parser.add_argument("--src", default="en")
     parser.add_argument("--tgt", default="de")
     parser.add_argument("--limit", type=int, help="use only the first pairs")
-    parser.add_argument(
-        "--rows", nargs="+", choices=["stock", "none", "memory"], default=["stock", "none", "memory"]
-    )
-    parser.add_argument("--scope", choices=["similar", "all"])
-    parser.add_argument("--weight", type=float)
+    parser.add_argument("--rows", nargs="+", choices=["none", "memory", "bare"], default=["none", "memory"])
     arguments = parser.parse_args()
 
     _, sources, references = zip(
@@ -73,16 +71,17 @@ def main() -> None:
     )
     flags, bleu = FlagCounter(), BLEU()
     logging.getLogger("hf_nar").addHandler(flags)
-    with_memory = {
-        "memory": arguments.memory,
-        "knn_config": KNNConfig(arguments.scope, weight=arguments.weight),
-    }
+    if Path(arguments.memory).is_dir():
+        store = Datastore.from_pretrained(arguments.memory)
+    else:
+        options = {"src_lang": arguments.src, "tgt_lang": arguments.tgt, "knn_config": KNNConfig("similar")}
+        store = Datastore.build(translator.model, translator.tokenizer, arguments.memory, **options)
     for row in arguments.rows:
         flags.segments.clear()
-        if row == "stock":
-            translations = stock_generate(translator, sources, arguments.src, arguments.tgt)
+        if row == "bare":
+            translations = bare_generate(translator, sources, store)
         else:
-            results = translator(sources, **(with_memory if row == "memory" else {}))
+            results = translator(sources, memory=store if row == "memory" else None)
             translations = [result["translation_text"] for result in results]
         report = [f"{row:6} BLEU {bleu.corpus_score(translations, [references]).score:.2f}"]
         for name, pattern in (("placeholders", PLACEHOLDER), ("numbers", NUMBER)):
