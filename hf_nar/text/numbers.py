@@ -52,6 +52,11 @@ def spellings(number: str, src_lang: str, tgt_lang: str) -> set[str]:
     return ways - {number} if _would_mislead(number, src_lang, tgt_lang) else ways
 
 
+def may_end_range(text: str, start: int) -> bool:
+    """Whether the number at `start` has a minus that may be a dash, as in "800 mg –1400 mg"."""
+    return text[start] in _MINUSES and any(map(str.isdigit, text[max(0, start - 10) : start]))
+
+
 def localised(number: str, src_lang: str, tgt_lang: str, in_place_of: str = "") -> str:
     """1,000 would be misread in German. 4.4 may be a section, so it follows the number it replaces."""
     if number[0] in _MINUSES:

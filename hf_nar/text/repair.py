@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from .markup import Span, find_markup, nest_alike, replace_spans, tag_name
 from .masking import Masked
-from .numbers import NUMBER, SPACED_NUMBER, localised, spellings
+from .numbers import NUMBER, SPACED_NUMBER, localised, may_end_range, spellings
 from .spelling import Chooser
 
 # Trying places costs a pass of the model for each, so it is bounded.
@@ -68,12 +68,23 @@ class Requirements:
 
     def _compare(self, translation: str) -> _Differences:
         extra, missing = self._spans(translation, self._numbers), list(self._required)
-        # Literal matches first, so that another spelling cannot take the place of one.
-        for literal in (True, False):
+
+        def is_spelling(span: Span, written: Span) -> bool:
+            return written.text in self._spellings.get(span.text, {span.text})
+
+        def is_literal(span: Span, written: Span) -> bool:
+            return span.text == written.text and is_spelling(span, written)
+
+        def differs_by_a_dash(span: Span, written: Span) -> bool:
+            ways = self._spellings.get(span.text, set())
+            if ways and may_end_range(self._masked.text, span.start):
+                return span.text[0] + written.text in ways
+            return may_end_range(translation, written.start) and written.text[1:] in ways
+
+        # The closest matches first, so that a looser one cannot take their place.
+        for matches in (is_literal, is_spelling, differs_by_a_dash):
             for span in list(missing):
-                ways = self._spellings.get(span.text, {span.text})
-                ways = ways & {span.text} if literal else ways
-                if found := next((written for written in extra if written.text in ways), None):
+                if found := next((written for written in extra if matches(span, written)), None):
                     extra.remove(found)
                     missing.remove(span)
         # A sign may be written out in words, or words as a sign. Only one in place of another is wrong.

@@ -71,6 +71,8 @@ def test_markup_and_numbers_survive_a_model_that_drops_repeats_and_shuffles(sour
         ("1 000 or 20000 units", "1000 oder 20.000 Einheiten"),
         ("At 10:30 on day 3", "Am Tag 3 um 10.30"),
         ("At -20 or 2-8 or 2 - 8", "Bei −20 oder 2 bis 8 oder 2 -8"),
+        ("800 mg –1,400 mg", "800 mg bis 1400 mg"),
+        ("From 2 °C to 8 °C", "2 °C -8 °C"),
         ("It costs $5, or 4 euros", "Es kostet 5 $ oder 4 €"),
         ("Save 20%off", "20 % sparen"),
         ("A 5% solution, 7% salt", "Eine 5%ige Lösung, 7%-Salzgehalt"),
