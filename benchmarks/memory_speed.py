@@ -44,6 +44,7 @@ def main() -> None:
     parser.add_argument("store", help="built from the memory file")
     parser.add_argument("--model", default="google-t5/t5-small")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--warm-only", action="store_true", help="skip the whole-process comparison")
     arguments = parser.parse_args()
     logging.getLogger("hf_nar").setLevel(logging.ERROR)
     store = Datastore.from_pretrained(arguments.store)
@@ -55,9 +56,8 @@ def main() -> None:
         subprocess.run([*command, *languages], input=sources[0].encode(), capture_output=True, check=True)
 
     cold = partial(whole_process, "--memory", arguments.memory_file)
-    compare(
-        {"no memory": whole_process, "one sentence from the raw file, whole process": cold}, arguments.repeats
-    )
+    if not arguments.warm_only:
+        compare({"no memory": whole_process, "one sentence from the raw file": cold}, arguments.repeats)
 
     translator = pipeline("translation", model=arguments.model, memory=store)
     model, codec = (
@@ -78,7 +78,7 @@ def main() -> None:
         with KNNLogitsProcessor(model, store) as knn:
             generate(texts, batch_size, logits_processor=[knn])
 
-    for batch_size, count in ((1, 32), (32, 128)):
+    for batch_size, count in ((32, 128), (1, 16)):
         texts = sources[:count]
         runs: dict[str, Callable[[], object]] = {
             f"stock generate() on {count} sentences": partial(generate, texts, batch_size),
