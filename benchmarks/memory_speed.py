@@ -27,6 +27,7 @@ def compare(runs: dict[str, Callable[[], object]], repeats: int) -> None:
             start = time.perf_counter()
             run()
             seconds[name].append(time.perf_counter() - start)
+            print(f"  {name}: {seconds[name][-1]:.1f} s", file=sys.stderr)
     peer, *others = runs
     for name in others:
         ratios = [ours / theirs for ours, theirs in zip(seconds[name], seconds[peer], strict=True)]
@@ -78,7 +79,7 @@ def main() -> None:
         with KNNLogitsProcessor(model, store) as knn:
             generate(texts, batch_size, logits_processor=[knn])
 
-    for batch_size, count in ((32, 128), (1, 16)):
+    for batch_size, count in ((32, 64), (1, 16)):
         texts = sources[:count]
         runs: dict[str, Callable[[], object]] = {
             f"stock generate() on {count} sentences": partial(generate, texts, batch_size),
