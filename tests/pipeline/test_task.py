@@ -214,7 +214,8 @@ def test_a_store_among_several_memories_stays_live(make, stock):
 
 
 def test_a_pipeline_can_be_pickled(make):
-    translator = make(memory=PAIRS, max_new_tokens=5)
+    # A new model: a shared one may carry hooks that transformers itself cannot pickle.
+    translator = make("cmlm", memory=PAIRS)
     expected = translator(SOURCES)
     assert pickle.loads(pickle.dumps(translator))(SOURCES) == expected
 
