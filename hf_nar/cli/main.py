@@ -9,15 +9,17 @@ from importlib.metadata import version
 
 import transformers
 
-from . import memory, translate
+from . import convert, distill, evaluate, memory, train, translate
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    parser = argparse.ArgumentParser(prog="hf-nar", description="Translate with a translation memory.")
+    parser = argparse.ArgumentParser(
+        prog="hf-nar", description="Translate with a translation memory, and in parallel."
+    )
     parser.add_argument("--version", action="version", version=f"hf-nar {version('hf-nar')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    translate.add_parser(commands)
-    memory.add_parser(commands)
+    for command in (translate, memory, evaluate, train, distill, convert):
+        command.add_parser(commands)
     arguments = parser.parse_args(argv)
 
     if not sys.stderr.isatty():

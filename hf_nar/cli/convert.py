@@ -1,0 +1,7 @@
+"""hf-nar convert"""
+
+from typing import Any
+
+
+def add_parser(commands: Any) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""hf-nar distill"""
+
+from typing import Any
+
+
+def add_parser(commands: Any) -> None:
+    pass
