@@ -11,7 +11,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 from ..generation.masks import lowest
 from ..generation.parallel import ParallelGenerationMixin
 from .configuration import ParallelConfig
-from .layers import Attention, KeyValues, Layer, Stack
+from .layers import Attention, KeyValues, Layer, Stack, soft_copy
 from .sharing import SharingMixin
 
 _IGNORED_LABEL = -100
@@ -25,6 +25,7 @@ class Source:
     real: torch.Tensor
     length_logits: torch.Tensor  # over the offsets from -max_length_offset up
     key_values: list[KeyValues]  # for each decoder layer
+    copy_values: torch.Tensor | None = None  # for the soft copy
 
     def select(self, rows: torch.Tensor) -> "Source":
         key_values = [KeyValues(keys[rows], values[rows]) for keys, values in self.key_values]
@@ -34,6 +35,7 @@ class Source:
             real=self.real[rows],
             length_logits=self.length_logits[rows],
             key_values=key_values,
+            copy_values=None if self.copy_values is None else self.copy_values[rows],
         )
 
 
@@ -73,11 +75,11 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         config.check()
         self.embed_tokens = nn.Embedding(config.vocab_size, config.d_model)
         self.encoder = Stack(config, [Layer(config) for _ in range(config.encoder_layers)])
-        self.decoder = Stack(
-            config, [Layer(config, self._cross_attention(i)) for i in range(config.decoder_layers)]
-        )
+        layers = [Layer(config, self._cross_attention(i)) for i in range(config.decoder_layers)]
+        self.decoder = Stack(config, layers, config.count_from_end)
+        self.copy_value = nn.Linear(config.d_model, config.d_model, bias=False) if config.soft_copy else None
         self.length_head = nn.Linear(config.d_model, 2 * config.max_length_offset + 1)
-        self.lm_head = nn.Linear(config.d_model, config.vocab_size, bias=False)
+        self.lm_head = nn.Linear(config.d_model, config.vocab_size, bias=config.output_bias)
         self._add_modules()
         self.post_init()
 
@@ -88,11 +90,13 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         attention_mask: torch.Tensor | None = None,
         decoder_input_ids: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
+        return_logits: bool = True,
         **kwargs: Any,
     ) -> ParallelModelOutput:
         """With `labels` alone, the model's own objective picks what to hide; in evaluation mode it hides all.
 
         `decoder_input_ids` fix that choice: the hidden positions are those that hold `mask_token_id`.
+        `return_logits=False` spares the output layer the positions that the loss does not cover.
         """
         pad_id = self.config.pad_token_id
         source = self.encode(
@@ -112,26 +116,31 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
                 "forward() needs labels or decoder_input_ids. The Trainer's label_smoothing_factor takes the "
                 "labels away: leave it at 0, and set label_smoothing in the model's configuration."
             )
-        logits = self.lm_head(self.decode(tokens, visible, source))
+        states = self.decode(tokens, visible, source)
         if targets is None:
-            return ParallelModelOutput(logits=logits, length_logits=source.length_logits)
-        loss = self._loss(logits, predicted, targets, source)
+            return ParallelModelOutput(logits=self.lm_head(states), length_logits=source.length_logits)
+        logits = self.lm_head(states) if return_logits else None
+        covered = self.lm_head(states[predicted]) if logits is None else logits[predicted]
+        loss = self._loss(covered, predicted, targets, source)
         return ParallelModelOutput(loss, logits, source.length_logits, predicted)
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
-        states = self._embedded(self.embed_tokens(input_ids) + self.encoder.positions(real))
+        states = self.encoder.enter(self.embed_tokens(input_ids) + self.encoder.positions(real))
+        allowed = self.encoder.self_attention_mask(real[:, None])
         for layer in self.encoder.layers:
-            states = layer(states, real[:, None])
+            states = layer(states, allowed)
         states = self.encoder.norm(states)
         mean = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
         key_values = [cast(Layer, layer).cross_attention.project(states) for layer in self.decoder.layers]
-        return Source(input_ids, real, self.length_head(mean), key_values)
+        copy_values = None if self.copy_value is None else self.copy_value(states) / self.decoder.scale
+        return Source(input_ids, real, self.length_head(mean), key_values, copy_values)
 
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """The states that feed the output layer. What `tokens` hold where not `visible` has no effect."""
         real = tokens != self.config.pad_token_id
         words = self.embed_tokens(tokens.masked_fill(~visible, self.config.mask_token_id))
-        return self._run_decoder(self._embedded(words + self.decoder.positions(real)), real[:, None], source)
+        states = self.decoder.enter(self._shifted(words) + self._target_positions(real, source))
+        return self._run_decoder(states, real[:, None], source)
 
     def token_log_probs(self, states: torch.Tensor) -> torch.Tensor:
         """Over the tokens that can stand inside a sentence."""
@@ -176,9 +185,19 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         """The training objective: which tokens are visible, and which are predicted."""
         raise NotImplementedError
 
-    def _embedded(self, embeddings: torch.Tensor) -> torch.Tensor:
-        scale = self.config.d_model**0.5 if self.config.scale_embedding else 1.0
-        return nn.functional.dropout(embeddings * scale, self.config.dropout, self.training)
+    def _target_positions(self, real: torch.Tensor, source: Source) -> torch.Tensor:
+        """What each position knows before it sees any target token."""
+        positions = self.decoder.positions(real)
+        if source.copy_values is None:
+            return positions
+        return positions + soft_copy(source.copy_values, source.real, real)
+
+    def _shifted(self, words: torch.Tensor) -> torch.Tensor:
+        """A decoder that was autoregressive predicts each token from the position of the one before."""
+        if self.config.shift_token_id is None:
+            return words
+        start = self.embed_tokens.weight[self.config.shift_token_id].expand(len(words), 1, -1)
+        return torch.cat([start.to(words), words[:, :-1]], dim=1)
 
     def _run_decoder(
         self,
@@ -189,20 +208,22 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         positions: torch.Tensor | None = None,
     ) -> torch.Tensor:
         """`positions`, if given, are added again before every layer."""
+        allowed, source_allowed = self.decoder.self_attention_mask(allowed), source.real[:, None, None]
         for layer, key_values in zip(self.decoder.layers, source.key_values, strict=True):
             if positions is not None:
-                states = states + self._embedded(positions)
-            states = layer(states, allowed, key_values, source.real[:, None], context)
+                states = states + self.decoder.enter(positions)
+            states = layer(states, allowed, key_values, source_allowed, context)
         return self.decoder.norm(states)
 
     def _loss(
         self, logits: torch.Tensor, predicted: torch.Tensor, targets: torch.Tensor, source: Source
     ) -> torch.Tensor:
+        """`logits` are those of the `predicted` positions."""
         reach = self.config.max_length_offset
         offsets = (self.target_lengths(targets) - source.real.sum(dim=1)).clamp(-reach, reach)
         length_loss = nn.functional.cross_entropy(source.length_logits.float(), offsets + reach)
         token_loss = nn.functional.cross_entropy(
-            logits[predicted].float(),
+            logits.float(),
             targets[predicted],
             reduction="sum",
             label_smoothing=self.config.label_smoothing,

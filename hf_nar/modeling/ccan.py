@@ -34,7 +34,7 @@ class ContextAwareAttention(Attention):
     def __init__(self, config: CCANConfig) -> None:
         super().__init__(config)
         self.radius = config.radius
-        self.gate = nn.Linear(config.d_model // config.attention_heads, 1)
+        self.gate = nn.Linear(config.head_width, 1)
 
     def attend(self, queries: torch.Tensor, attended: KeyValues, allowed: torch.Tensor) -> torch.Tensor:
         queries = queries * queries.shape[-1] ** -0.5

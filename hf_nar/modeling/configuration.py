@@ -16,6 +16,16 @@ class ParallelConfig(PreTrainedConfig):
         label_smoothing: Set it here. The Trainer's own hides the labels from the model.
         mask_token_id: Any id that no target contains.
         src_lang, tgt_lang: For the model card, and to refuse text in another direction.
+        count_from_end: Target positions are counted from both ends, so each knows how much is left.
+        soft_copy: Each target position starts from the encoder's states at the same share of the source.
+
+    These let a stock model's weights keep their meaning:
+        prefix: Text that the pipeline puts before each source.
+        shift_token_id: Position i reads token i - 1, and the first reads this one.
+        relative_reach: Self-attention has a learned bias for each distance up to this (T5).
+        rms_norm, gated_ffn, head_dim: As in T5. `head_dim` defaults to `d_model / attention_heads`.
+        normalize_embedding: A norm follows the embeddings (BART).
+        output_bias: The output layer has a bias (Marian).
     """
 
     attribute_map: ClassVar[dict[str, str]] = {
@@ -48,14 +58,28 @@ class ParallelConfig(PreTrainedConfig):
     mask_token_id: int = 4
     src_lang: str | None = None
     tgt_lang: str | None = None
+    count_from_end: bool = False
+    soft_copy: bool = False
+    prefix: str | None = None
+    shift_token_id: int | None = None
+    relative_reach: int = 0
+    rms_norm: bool = False
+    gated_ffn: bool = False
+    head_dim: int | None = None
+    normalize_embedding: bool = False
+    output_bias: bool = False
     is_encoder_decoder: bool = True
 
     def __post_init__(self, **kwargs: Any) -> None:
         super().__post_init__(**kwargs)
         self.check()
 
+    @property
+    def head_width(self) -> int:
+        return self.head_dim or self.d_model // self.attention_heads
+
     def check(self) -> None:
-        if self.d_model % self.attention_heads:
+        if self.head_dim is None and self.d_model % self.attention_heads:
             raise ValueError(
                 f"d_model ({self.d_model}) must be a multiple of attention_heads ({self.attention_heads})."
             )

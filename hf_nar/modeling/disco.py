@@ -10,6 +10,11 @@ from .configuration import ParallelConfig
 class DisCoConfig(ParallelConfig):
     model_type = "disco"
 
+    def check(self) -> None:
+        super().check()
+        if self.shift_token_id is not None:
+            raise ValueError("DisCo's positions read no token, so it takes no shift_token_id.")
+
 
 class DisCoForConditionalGeneration(ParallelTranslationModel):
     """Each position has its own set of visible tokens, which never includes itself."""
@@ -23,10 +28,10 @@ class DisCoForConditionalGeneration(ParallelTranslationModel):
         visible = visible[:, None] if visible.dim() == 2 else visible
         # </s> is always visible, so that no softmax is empty, and it sees nothing else.
         allowed = (visible & real[:, None] & _others(tokens) & ~is_end[..., None]) | is_end[:, None]
-        positions = self.decoder.positions(real)
+        positions = self._target_positions(real, source)
         # Queries start from positions alone, and keys from embeddings, never states: nothing can leak.
-        context = self._embedded(self.embed_tokens(tokens) + positions)
-        return self._run_decoder(self._embedded(positions), allowed, source, context=context)
+        context = self.decoder.enter(self.embed_tokens(tokens) + positions)
+        return self._run_decoder(self.decoder.enter(positions), allowed, source, context=context)
 
     def _training_view(
         self, targets: torch.Tensor, free: torch.Tensor, source: Source

@@ -14,6 +14,7 @@ class GLATConfig(ParallelConfig):
     Args:
         glance_start, glance_end: The share of its mistakes that the model is shown in training. It falls
             from one to the other over `glance_steps` optimiser steps.
+        reinject_positions: Positions are added before every decoder layer, and not just the first.
     """
 
     model_type = "glat"
@@ -21,6 +22,7 @@ class GLATConfig(ParallelConfig):
     glance_start: float = 0.5
     glance_end: float = 0.3
     glance_steps: int = 300_000
+    reinject_positions: bool = True
     length_loss_weight: float = 0.05
 
 
@@ -56,11 +58,13 @@ class GLATForConditionalGeneration(ParallelTranslationModel):
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """A hidden position starts from the source words that its position attends to."""
         real = tokens != self.config.pad_token_id
-        positions, source_words = self.decoder.positions(real), self.embed_tokens(source.input_ids)
+        positions, source_words = self._target_positions(real, source), self.embed_tokens(source.input_ids)
         scores = self.copy_query(positions) @ (source_words + self.encoder.positions(source.real)).mT
         copied = scores.masked_fill(~source.real[:, None], -torch.inf).softmax(dim=-1) @ source_words
-        words = torch.where(visible[..., None], self.embed_tokens(tokens), copied)
-        return self._run_decoder(self._embedded(words), real[:, None], source, positions=positions)
+        words = self._shifted(torch.where(visible[..., None], self.embed_tokens(tokens), copied))
+        if self.config.reinject_positions:
+            return self._run_decoder(self.decoder.enter(words), real[:, None], source, positions=positions)
+        return self._run_decoder(self.decoder.enter(words + positions), real[:, None], source)
 
     def _add_modules(self) -> None:
         self.copy_query = nn.Linear(self.config.d_model, self.config.d_model, bias=False)

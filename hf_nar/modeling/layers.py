@@ -15,20 +15,24 @@ class KeyValues(NamedTuple):
     values: torch.Tensor
 
 
+def make_norm(config: ParallelConfig) -> nn.Module:
+    return (nn.RMSNorm if config.rms_norm else nn.LayerNorm)(config.d_model, config.layer_norm_eps)
+
+
 class Attention(nn.Module):
     def __init__(self, config: ParallelConfig) -> None:
         super().__init__()
         self.heads, self.dropout = config.attention_heads, config.attention_dropout
-        self.query, self.key, self.value, self.output = (
-            nn.Linear(config.d_model, config.d_model) for _ in range(4)
-        )
+        width = self.heads * config.head_width
+        self.query, self.key, self.value = (nn.Linear(config.d_model, width) for _ in range(3))
+        self.output = nn.Linear(width, config.d_model)
 
     def project(self, states: torch.Tensor) -> KeyValues:
         return KeyValues(self._split_heads(self.key(states)), self._split_heads(self.value(states)))
 
     def forward(self, states: torch.Tensor, attended: KeyValues, allowed: torch.Tensor) -> torch.Tensor:
-        """`allowed` is [rows, 1 or positions that look, positions seen]."""
-        mixed = self.attend(self._split_heads(self.query(states)), attended, allowed[:, None])
+        """`allowed` is [rows, 1 or heads, 1 or positions that look, positions seen]: a mask, or biases."""
+        mixed = self.attend(self._split_heads(self.query(states)), attended, allowed)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
     def attend(self, queries: torch.Tensor, attended: KeyValues, allowed: torch.Tensor) -> torch.Tensor:
@@ -44,7 +48,7 @@ class Residual(nn.Module):
 
     def __init__(self, config: ParallelConfig) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(config.d_model, config.layer_norm_eps)
+        self.norm = make_norm(config)
         self.dropout = nn.Dropout(config.dropout)
         self.normalize_before = config.normalize_before
 
@@ -68,6 +72,7 @@ class Layer(GradientCheckpointingLayer):
             nn.Linear(config.d_model, config.ffn_dim),
             nn.Linear(config.ffn_dim, config.d_model),
         )
+        self.gated = nn.Linear(config.d_model, config.ffn_dim) if config.gated_ffn else None
         self.activation = ACT2FN[config.activation_function]
         self.feed_forward_residual = Residual(config)
 
@@ -88,24 +93,55 @@ class Layer(GradientCheckpointingLayer):
         if source is not None:
             update = self.cross_attention(self.cross_residual.enter(states), source, source_allowed)
             states = self.cross_residual.leave(states, update)
-        update = self.contract(self.activation(self.expand(self.feed_forward_residual.enter(states))))
+        entered = self.feed_forward_residual.enter(states)
+        expanded = self.activation(self.expand(entered))
+        update = self.contract(expanded if self.gated is None else expanded * self.gated(entered))
         return self.feed_forward_residual.leave(states, update)
 
 
 class Stack(nn.Module):
     """The parameters of an encoder or a decoder."""
 
-    def __init__(self, config: ParallelConfig, layers: list[Layer]) -> None:
+    def __init__(self, config: ParallelConfig, layers: list[Layer], count_from_end: bool = False) -> None:
         super().__init__()
-        self.embed_positions = nn.Embedding(config.max_position_embeddings, config.d_model)
+        table = config.max_position_embeddings, config.d_model
+        self.embed_positions = nn.Embedding(*table)
+        self.embed_remaining = nn.Embedding(*table) if count_from_end else None
+        self.embedding_norm = make_norm(config) if config.normalize_embedding else nn.Identity()
+        distances = 2 * config.relative_reach + 1
+        self.relative_bias = nn.Embedding(distances, config.attention_heads) if distances > 1 else None
         self.layers = nn.ModuleList(layers)
-        self.norm = (
-            nn.LayerNorm(config.d_model, config.layer_norm_eps) if config.normalize_before else nn.Identity()
-        )
+        self.norm = make_norm(config) if config.normalize_before else nn.Identity()
+        self.scale = config.d_model**0.5 if config.scale_embedding else 1.0
+        self.dropout = nn.Dropout(config.dropout)
+
+    def enter(self, embeddings: torch.Tensor) -> torch.Tensor:
+        return self.dropout(self.embedding_norm(embeddings * self.scale))
+
+    def self_attention_mask(self, allowed: torch.Tensor) -> torch.Tensor:
+        """`allowed` is [rows, 1 or positions that look, positions seen]."""
+        if self.relative_bias is None:
+            return allowed[:, None]
+        reach = self.relative_bias.num_embeddings // 2
+        places = torch.arange(allowed.shape[-1], device=allowed.device)
+        biases = self.relative_bias((places - places[:, None]).clamp(-reach, reach) + reach)
+        return torch.where(allowed[:, None], biases.permute(2, 0, 1).contiguous(), -torch.inf)
 
     def positions(self, real: torch.Tensor) -> torch.Tensor:
         """Counted over real tokens only, so padding may be on either side."""
         limit = self.embed_positions.num_embeddings
         if real.shape[1] > limit and (longest := int(real.sum(dim=1).max())) > limit:
             raise ValueError(f"A sequence has {longest} tokens, and the model takes at most {limit}.")
-        return self.embed_positions((real.cumsum(dim=1) - 1).clamp(min=0))
+        counted = real.cumsum(dim=1)
+        positions = self.embed_positions((counted - 1).clamp(min=0))
+        if self.embed_remaining is None:
+            return positions
+        return positions + self.embed_remaining((counted[:, -1:] - counted).clamp(max=limit - 1))
+
+
+def soft_copy(values: torch.Tensor, source_real: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+    """For each target position, a mean of the `values` about as far through the source (Wei et al., 2019)."""
+    source_counts, counts = source_real.cumsum(dim=1), real.cumsum(dim=1)
+    centres = (counts - 0.5) * source_counts[:, -1:] / counts[:, -1:] + 0.5
+    distances = (centres[:, :, None] - source_counts[:, None]).abs()
+    return (-distances).masked_fill(~source_real[:, None], -torch.inf).softmax(dim=-1).to(values) @ values

@@ -55,7 +55,7 @@ def is_hub_name(name: str) -> bool:
     )
 
 
-def read_entries(memory: Any, src_lang: str, tgt_lang: str) -> list[Entry]:
+def read_entries(memory: Any, src_lang: str, tgt_lang: str, split: str = "train") -> list[Entry]:
     """Read a file, a dataset (an object, a folder or a name on the Hub), or any iterable of records."""
     if src_lang.casefold() == tgt_lang.casefold():
         raise ValueError(f"The source and target languages are both '{src_lang}'.")
@@ -63,15 +63,15 @@ def read_entries(memory: Any, src_lang: str, tgt_lang: str) -> list[Entry]:
     name = os.fspath(memory) if is_path else "The memory"
     with naming_errors(name):
         if is_path:
-            return complete_entries(_read_path(name, src_lang, tgt_lang), name)
-        return complete_entries(read_records(_training_split(memory), src_lang, tgt_lang), name)
+            return complete_entries(_read_path(name, src_lang, tgt_lang, split), name)
+        return complete_entries(read_records(_split_of(memory, split), src_lang, tgt_lang), name)
 
 
 def _format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _read_path(name: str, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+def _read_path(name: str, src_lang: str, tgt_lang: str, split: str) -> Iterator[Unit]:
     path = Path(name).expanduser()
     suffix = _format_suffix(path)
     if pair := find_pair(path, src_lang, tgt_lang):
@@ -79,7 +79,7 @@ def _read_path(name: str, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
     elif not path.exists() and not is_hub_name(name):
         raise FileNotFoundError(f"{name}: No such file or folder.")
     elif not path.is_file() or suffix == ".parquet":
-        yield from read_records(_training_split(_load_dataset(path)), src_lang, tgt_lang)
+        yield from read_records(_split_of(_load_dataset(path), split), src_lang, tgt_lang)
     elif suffix == ".tmx":
         with _open(path) as file:
             yield from read_tmx(file, src_lang, tgt_lang)
@@ -120,12 +120,12 @@ def _load_dataset(path: Path) -> Any:
     return datasets.load_dataset(repository, configuration or None)
 
 
-def _training_split(dataset: Any) -> Iterable[Any]:
+def _split_of(dataset: Any, split: str) -> Iterable[Any]:
     if not isinstance(dataset, Mapping):
         return dataset
-    if "train" in dataset:
-        return dataset["train"]
+    if split in dataset:
+        return dataset[split]
     only = next(iter(dataset.values())) if len(dataset) == 1 else None
     if only is None or isinstance(only, str):
-        raise ValueError("It has no 'train' split. Pass one split, or a list of (source, target) pairs.")
+        raise ValueError(f"It has no '{split}' split. Pass one split, or a list of (source, target) pairs.")
     return only

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hf_nar.modeling.layers import KeyValues
+from hf_nar.modeling.layers import KeyValues, soft_copy
 from tests.tiny import PARALLEL_FAMILIES, parallel_model
 
 PAD, END, MASK = 1, 2, 4
@@ -136,3 +136,26 @@ def test_mistakes_are_named():
         parallel_model("cmlm", attention_heads=3)
     with pytest.raises(ValueError, match="local_layers from 0 to 1"):
         parallel_model("ccan", local_layers=[2])
+
+
+@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+def test_padding_moves_neither_the_soft_copy_nor_the_count_from_the_end(family):
+    model = parallel_model(family, soft_copy=True, count_from_end=True, relative_reach=2)
+    padded = logits(model, [[9, MASK, 10, END, PAD, PAD]], torch.tensor([[PAD, 5, 6, 7, 8, END, PAD]]))
+    torch.testing.assert_close(padded[:, :4], logits(model, [[9, MASK, 10, END]]))
+
+
+def test_the_soft_copy_keeps_to_the_same_share_of_the_source():
+    weights = soft_copy(torch.eye(9)[None], torch.ones(1, 9).bool(), torch.ones(1, 3).bool())
+    assert weights.argmax(dim=-1).tolist() == [[1, 4, 7]]
+
+
+@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+def test_the_loss_is_the_same_without_the_logits(family):
+    model, losses = parallel_model(family).train(), []
+    for wanted in (True, False):
+        torch.manual_seed(0)
+        output = model(SOURCE, labels=torch.tensor([[9, 10, 11, 12, END]]), return_logits=wanted)
+        assert (output.logits is not None) == wanted
+        losses.append(output.loss)
+    torch.testing.assert_close(*losses)

@@ -1,0 +1,1 @@
+"""Parallel models from other checkpoints."""
