@@ -9,6 +9,7 @@ from torch import nn
 # whose scales are their own, miss it far less than activations do.
 _LARGEST_WEIGHT = 63
 _TINY = 1e-12
+_FIXED_SCALE_PRODUCT = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
 
 
 class Int8Linear(nn.Module):
@@ -32,10 +33,15 @@ class Int8Linear(nn.Module):
             zeros = torch.zeros(len(steps), dtype=torch.long)
             quantised = torch.quantize_per_channel(weight, steps, zeros, 0, torch.qint8)
         self._packed = torch.ops.quantized.linear_prepack(quantised, None)
+        self._has_fixed_scale = torch.backends.quantized.engine in ("x86", "fbgemm")  # ARM's lacks it
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
         states = states * self._column_scales
         row_scales = states.abs().amax(dim=-1, keepdim=True).clamp_(min=_TINY)
-        result = torch.ops.quantized.linear_dynamic.default(states.div_(row_scales), self._packed, False)
+        states.div_(row_scales)
+        if self._has_fixed_scale:  # so that no row depends on the others
+            result = _FIXED_SCALE_PRODUCT(states, 1 / 127, 128, self._packed)
+        else:
+            result = torch.ops.quantized.linear_dynamic(states, self._packed)
         result.mul_(row_scales)
         return result if self._bias is None else result.add_(self._bias)

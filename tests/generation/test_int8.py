@@ -26,3 +26,10 @@ def test_every_row_is_close_to_the_exact_product(trouble):
     before = states.clone()
     assert row_errors(weight, bias, states).max() < 0.03
     assert torch.equal(states, before)
+
+
+@pytest.mark.skipif(torch.backends.quantized.engine != "x86", reason="only x86 kernels take a fixed scale")
+def test_a_row_does_not_depend_on_the_others():
+    torch.manual_seed(0)
+    layer, states = Int8Linear(torch.randn(48, 64)), torch.randn(9, 64)
+    assert torch.equal(layer(states), torch.cat([layer(row[None]) for row in states]))
