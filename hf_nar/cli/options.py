@@ -2,10 +2,17 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
+from transformers import (
+    AutoConfig,
+    AutoModelForSeq2SeqLM,
+    AutoTokenizer,
+    PreTrainedModel,
+    PreTrainedTokenizerBase,
+)
 
 from ..retrieval.building import Processes
 from ..text.files import is_hub_name
@@ -19,9 +26,12 @@ def positive_int(text: str) -> int:
     return int(text)
 
 
-def add_languages(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--src", metavar="LANG", help="source language, such as en; a store knows its own")
-    parser.add_argument("--tgt", metavar="LANG", help="target language, such as de or pt-BR")
+def add_languages(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    source = "source language, such as en" + ("" if required else "; a store knows its own")
+    parser.add_argument("--src", required=required, metavar="LANG", help=source)
+    parser.add_argument(
+        "--tgt", required=required, metavar="LANG", help="target language, such as de or pt-BR"
+    )
 
 
 def add_model(parser: argparse.ArgumentParser) -> None:
@@ -30,7 +40,10 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 
-def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+def load_model(
+    arguments: argparse.Namespace, settings: dict[str, Any] | None = None
+) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
+    """`settings` replace those of the model's configuration."""
     name = arguments.model
     if "/" in name and not Path(name).exists() and not is_hub_name(name):
         raise FileNotFoundError(f"{name}: No such model folder.")
@@ -39,12 +52,19 @@ def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrain
         device = torch.empty(0, device=arguments.device or Processes().device or accelerator).device
     except (RuntimeError, AssertionError) as error:  # a CPU build of torch asserts when asked for CUDA
         raise ValueError(f"Cannot use the device {arguments.device}: {error}") from error
+    for setting in settings or {}:
+        if not hasattr(AutoConfig.from_pretrained(name), setting):
+            raise ValueError(f"{name} has no setting {setting}.")
     try:
-        model = AutoModelForSeq2SeqLM.from_pretrained(name)
+        model = AutoModelForSeq2SeqLM.from_pretrained(name, **settings or {})
     except SafetensorError as error:
         raise ValueError(f"The weights of {name} are damaged: {error}") from error
+    return model.to(device), load_tokenizer(name)
+
+
+def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     # Given none of its files, transformers makes an empty tokenizer and says nothing.
     tokenizer = AutoTokenizer.from_pretrained(name)
     if len(tokenizer) - len(tokenizer.all_special_ids) < _LEAST_VOCABULARY:
         raise ValueError(f"{name} has no tokenizer files.")
-    return model.to(device), tokenizer
+    return tokenizer

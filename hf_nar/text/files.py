@@ -67,6 +67,26 @@ def read_entries(memory: Any, src_lang: str, tgt_lang: str, split: str = "train"
         return complete_entries(read_records(_split_of(memory, split), src_lang, tgt_lang), name)
 
 
+def read_sources(name: str, src_lang: str, tgt_lang: str) -> list[Entry]:
+    """A memory's entries or, from a file of source text alone, one with an empty target for each line."""
+    path = Path(name).expanduser()
+    suffix = _format_suffix(path)
+    if (
+        path.is_file()
+        and (suffix == ".txt" or suffix not in _SUFFIXES)
+        and not find_pair(path, src_lang, tgt_lang)
+    ):
+        with naming_errors(name):
+            lines = enumerate(decode_text(_read_bytes(path)).split("\n"), 1)
+            entries = [Entry(str(number), line.strip(), "") for number, line in lines if line.strip()]
+            if not entries:
+                raise ValueError("It has no text.")
+        # A .txt file may also be a table.
+        if suffix != ".txt" or 2 * sum("\t" in entry.source for entry in entries) <= len(entries):
+            return entries
+    return read_entries(name, src_lang, tgt_lang)
+
+
 def _format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 

@@ -1,0 +1,1 @@
+"""Training and distillation, in one process or under `accelerate launch`."""

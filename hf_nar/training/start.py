@@ -1,0 +1,79 @@
+"""The model that a run starts from."""
+
+from dataclasses import fields
+from typing import Any
+
+import torch
+from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel, PreTrainedTokenizerBase
+
+from ..conversion.stock import spare_token_id
+from ..generation.options import SAVED_OPTIONS, resolve_options
+from ..retrieval.states import is_parallel
+from .recipe import Recipe, check_kind
+
+# About 7.5 million parameters with 8,000 pieces.
+_SMALL_MODEL = {
+    "d_model": 256,
+    "ffn_dim": 512,
+    "attention_heads": 4,
+    "encoder_layers": 4,
+    "decoder_layers": 4,
+    "max_position_embeddings": 256,
+    "max_length_offset": 32,
+    "count_from_end": True,
+    "soft_copy": True,
+}
+_TUNABLE = ("dropout", "glance_", "length_loss_weight")
+
+
+def new_model(
+    recipe: Recipe, tokenizer: PreTrainedTokenizerBase, src_lang: str, tgt_lang: str
+) -> PreTrainedModel:
+    kinds = {setting.name: setting.type for setting in fields(AutoConfig.for_model(recipe.architecture))}
+    for name, value in recipe.model.items():
+        if name not in kinds:
+            raise ValueError(f"A {recipe.architecture} model has no setting {name}.")
+        check_kind(f"model.{name}", value, kinds[name])
+    if tokenizer.pad_token_id is None or tokenizer.eos_token_id is None:
+        raise ValueError("The tokenizer needs a padding token and an end-of-sentence token.")
+    fixed = {
+        "vocab_size": len(tokenizer),
+        "pad_token_id": tokenizer.pad_token_id,
+        "eos_token_id": tokenizer.eos_token_id,
+        "mask_token_id": spare_token_id(tokenizer),
+        "src_lang": src_lang,
+        "tgt_lang": tgt_lang,
+    }
+    torch.manual_seed(recipe.seed)
+    config = AutoConfig.for_model(recipe.architecture, **(_SMALL_MODEL | recipe.model | fixed))
+    return AutoModelForSeq2SeqLM.from_config(config)
+
+
+def fine_tuning_settings(recipe: Recipe) -> dict[str, Any]:
+    """The recipe's model settings, if a trained model can take them."""
+    for name in recipe.model:
+        if not any(part in name for part in _TUNABLE):
+            raise ValueError(
+                f"model.{name} shapes a new model, and cannot be changed in one that --model names."
+            )
+    return recipe.model
+
+
+def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:
+    """Set what the model itself holds of the objective and the decoding, and freeze what is to be frozen."""
+    if is_parallel(model):
+        model.config.label_smoothing = recipe.label_smoothing
+        if model.config.model_type == "glat" and "glance_steps" not in recipe.model:
+            model.config.glance_steps = recipe.steps
+        resolve_options(recipe.generation, model.generation_config, model.decodings)
+    for name, value in recipe.generation.items():
+        if not is_parallel(model) or name not in SAVED_OPTIONS:
+            raise ValueError(f"[generation] is for parallel models, and takes {', '.join(SAVED_OPTIONS)}.")
+        setattr(model.generation_config, name, value)
+    modules = dict(model.named_modules())
+    for name in recipe.freeze:
+        if not name or name not in modules:
+            raise ValueError(
+                f"Cannot freeze {name}: the model has {', '.join(dict(model.named_children()))}."
+            )
+        modules[name].requires_grad_(False)

@@ -1,0 +1,61 @@
+"""Training a tokenizer that can spell any text."""
+
+import json
+from collections import Counter
+from collections.abc import Sequence
+
+from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from transformers import PreTrainedTokenizerFast
+
+_SPECIALS = {
+    "bos_token": "<s>",
+    "pad_token": "<pad>",
+    "eos_token": "</s>",
+    "unk_token": "<unk>",
+    "mask_token": "<mask>",
+}
+_BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
+_LEAST_SIZE = 300
+# No piece spans a word and its punctuation, and each digit stands alone, so that numbers can be copied.
+_WORD_OR_SIGN = r"▁?[\p{L}\p{M}]+|▁?[^▁\p{L}\p{M}]"
+
+
+def train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:
+    """BPE with byte fallback. Nothing is normalised, so decoding gives the text back."""
+    if size < _LEAST_SIZE:
+        raise ValueError(f"vocabulary must be at least {_LEAST_SIZE}, since the bytes alone take 256.")
+    characters: Counter[str] = Counter()
+    for text in texts:
+        characters.update(text)
+    # Chosen here because the trainer breaks ties between characters at random.
+    alphabet = ["▁", *(c for c, _ in characters.most_common((size - len(_BYTES)) // 2) if c not in " ▁")]
+    learner = _with_model(models.BPE())
+    trainer = trainers.BpeTrainer(
+        vocab_size=size,
+        special_tokens=[*_SPECIALS.values(), *_BYTES],
+        initial_alphabet=alphabet,
+        limit_alphabet=len(alphabet),
+        show_progress=False,
+    )
+    learner.train_from_iterator(texts, trainer)
+
+    # Made anew, because the bytes must be ordinary pieces and the trainer can only add special ones.
+    learnt = json.loads(learner.to_str())["model"]
+    merges = [tuple(merge) for merge in learnt["merges"]]
+    backend = _with_model(models.BPE(learnt["vocab"], merges, unk_token="<unk>", byte_fallback=True))
+    backend.post_processor = processors.TemplateProcessing(
+        "$A </s>", special_tokens=[("</s>", learnt["vocab"]["</s>"])]
+    )
+    backend.decoder = decoders.Sequence(
+        [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(left=1)]
+    )
+    return PreTrainedTokenizerFast(
+        tokenizer_object=backend, model_input_names=["input_ids", "attention_mask"], **_SPECIALS
+    )
+
+
+def _with_model(model: models.BPE) -> Tokenizer:
+    backend = Tokenizer(model)
+    backend.normalizer = normalizers.Sequence([normalizers.Prepend("▁"), normalizers.Replace(" ", "▁")])
+    backend.pre_tokenizer = pre_tokenizers.Split(Regex(_WORD_OR_SIGN), "isolated")
+    return backend
