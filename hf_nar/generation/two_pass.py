@@ -4,6 +4,7 @@ import torch
 
 from ..retrieval.retriever import Retrieval
 from ..retrieval.states import pool_ngrams
+from ..retrieval.votes import Votes
 from .canvas import Canvas, EncodedSource, ParallelModel
 
 
@@ -27,34 +28,42 @@ def last_log_probs(model: ParallelModel, canvas: Canvas) -> torch.Tensor:
 def apply_neighbours(
     model: ParallelModel, source: EncodedSource, canvas: Canvas, retrieval: Retrieval, ngram: int
 ) -> None:
-    """Each position averages the interpolations of the up to n windows that cover it."""
-    rows, width = canvas.tokens.shape
-    by_sentence = (len(retrieval.gate), -1)
-
-    def regrouped(tensor: torch.Tensor) -> torch.Tensor:  # [rows, positions] -> [sentences, queries]
-        return tensor.reshape(*by_sentence, *tensor.shape[2:])
+    def by_sentence(tensor: torch.Tensor) -> torch.Tensor:  # [rows, positions] -> [sentences, queries]
+        return tensor.reshape(len(retrieval.gate), -1, *tensor.shape[2:])
 
     log_probs = last_log_probs(model, canvas)
-    neighbours = retrieval.search(regrouped(pool_ngrams(second_pass(model, source, canvas), ngram)))
-    votes = retrieval.votes(neighbours, regrouped(log_probs).gather(-1, neighbours.tokens[..., 0]))
-    # The window that ends at a position is at that position's index.
-    is_window = (canvas.tokens != model.config.pad_token_id).float()[..., None]
-    weights = votes.weight.view(rows, width, 1) * is_window
-    masses = weights * votes.shares.view(rows, width, -1)
-    tokens = neighbours.tokens.view(rows, width, *neighbours.tokens.shape[2:])
-
-    voted, model_share, windows = (
-        torch.zeros_like(log_probs),
-        torch.zeros_like(weights),
-        torch.zeros_like(weights),
-    )
-    for offset in range(min(ngram, width)):
-        covered, earlier = slice(width - offset), tokens[:, offset:, :, offset]
-        voted[:, covered].scatter_add_(-1, earlier.clamp(min=0), masses[:, offset:] * (earlier >= 0))
-        model_share[:, covered] += (is_window - weights)[:, offset:]
-        windows[:, covered] += is_window[:, offset:]
-    mixed = voted.addcmul_(model_share, log_probs.exp()).masked_fill_(log_probs.isneginf(), -1.0)
-    totals, best = mixed.max(dim=-1)
+    neighbours = retrieval.search(by_sentence(pool_ngrams(second_pass(model, source, canvas), ngram)))
+    votes = retrieval.votes(neighbours, by_sentence(log_probs).gather(-1, neighbours.tokens[..., 0]))
+    real = canvas.tokens != model.config.pad_token_id
+    best, scores = mix_windows(log_probs, canvas.tokens, real, neighbours.tokens[..., :ngram], votes)
     canvas.tokens = torch.where(canvas.free, best, canvas.tokens)
-    canvas.log_probs = torch.where(canvas.free, (totals / windows[..., 0]).log(), 0.0)
+    canvas.log_probs = torch.where(canvas.free, scores, 0.0)
     canvas.passes += 1
+
+
+def mix_windows(
+    log_probs: torch.Tensor, likeliest: torch.Tensor, real: torch.Tensor, ngrams: torch.Tensor, votes: Votes
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """Each position's best token and its log-probability, averaging the up to n windows that cover it.
+
+    Only the model's `likeliest` token or a neighbour's can win, so no other is scored.
+    """
+    rows, width = real.shape
+    # The window that ends at a position is at that position's index.
+    ngrams, is_window = ngrams.reshape(rows, width, *ngrams.shape[2:]), real.float()[..., None]
+    weights = votes.weight.reshape(rows, width, 1) * is_window
+    masses = weights * votes.shares.reshape(rows, width, -1)
+    offsets = range(min(ngrams.shape[-1], width))
+
+    def covering(tensor: torch.Tensor, offset: int) -> torch.Tensor:
+        return torch.nn.functional.pad(tensor[:, offset:], (0, 0, 0, offset))
+
+    tokens = torch.cat([likeliest[..., None], *(covering(ngrams[..., i], i) for i in offsets)], dim=-1)
+    masses = torch.cat([torch.zeros_like(weights), *(covering(masses, i) for i in offsets)], dim=-1)
+    masses, tokens = masses * (tokens >= 0), tokens.clamp(min=0)
+    voted = torch.zeros_like(log_probs).scatter_add_(-1, tokens, masses).gather(-1, tokens)
+    own = log_probs.gather(-1, tokens)
+    mixed = voted + own.exp() * sum(covering(is_window - weights, i) for i in offsets)
+    totals, best = mixed.masked_fill(own.isneginf(), -1.0).max(dim=-1, keepdim=True)
+    windows = sum(covering(is_window, i) for i in offsets)
+    return tokens.gather(-1, best)[..., 0], (totals / windows).log()[..., 0]

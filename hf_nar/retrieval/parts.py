@@ -10,8 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import torch
 
 from ..text.entries import Entry
+from .states import pool_ngrams
 
 # The unit of a build's progress, of its sharding, and of what a removal rewrites.
 ENTRIES_PER_PART = 1024
@@ -89,6 +91,17 @@ class Part:
 
     def keeping(self, kept: Sequence[int]) -> "Part":
         return Part(digest(self.name, list(kept)), self.table.take(list(kept)))
+
+    def pooled(self, ngram: int) -> "Part":
+        """Keys of single states made into n-gram keys, which takes no model."""
+        if not self.offsets[-1]:
+            return self
+        keys = [self.keys_of(entry) for entry in range(len(self))]
+        for entry, (vectors, *rest) in enumerate(keys):
+            means = pool_ngrams(torch.from_numpy(vectors.astype(np.float32))[None], ngram)[0]
+            keys[entry] = Keys(means.half().numpy(), *rest)
+        columns = {name: self.table[name] for name in Entry._fields} | key_columns(keys)
+        return Part(digest(self.name, "pooled", ngram), pa.table(columns))
 
     def _lists(self, name: str) -> pa.LargeListArray:
         column = self.table[name]

@@ -42,6 +42,33 @@ def pad_rows(
     return ids.to(device), mask.to(device)
 
 
+def batches_by_length(lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
+    """Indices, shortest first, in batches that hold at most `most_tokens` once padded, or one row."""
+    batch: list[int] = []
+    for index in sorted(range(len(lengths)), key=lengths.__getitem__):
+        if batch and (len(batch) + 1) * lengths[index] > most_tokens:
+            yield batch
+            batch = []
+        batch.append(index)
+    if batch:
+        yield batch
+
+
+def teacher_force(
+    model: PreTrainedModel, start_id: int, input_ids: torch.Tensor, mask: torch.Tensor, labels: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """For each label, the state and the logits with which an autoregressive model predicts it."""
+    states: list[torch.Tensor] = []
+    with output_layer(model).register_forward_pre_hook(lambda _, inputs: states.append(inputs[0])):
+        logits = model(
+            input_ids=input_ids,
+            attention_mask=mask.long(),
+            decoder_input_ids=nn.functional.pad(labels[:, :-1], (1, 0), value=start_id),
+            use_cache=False,  # with a cache, FSMT drops its causal mask
+        ).logits
+    return states[0], logits
+
+
 def pool_ngrams(states: torch.Tensor, ngram: int) -> torch.Tensor:
     """Along dimension 1, the mean of each state and the ngram - 1 before it, or as many as there are."""
     pooled = states.clone()

@@ -1,0 +1,1 @@
+"""Measuring translations and tuning memories. `hf_nar.evaluation.metrics` is public."""

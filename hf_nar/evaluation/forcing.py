@@ -1,0 +1,196 @@
+"""Searching a memory once along given translations, so that any settings can be scored without decoding."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import torch
+from transformers import PreTrainedModel
+
+from ..generation.two_pass import last_log_probs, second_pass
+from ..retrieval.codec import Codec
+from ..retrieval.config import Settings
+from ..retrieval.datastore import Datastore
+from ..retrieval.states import (
+    batches_by_length,
+    evaluating,
+    is_parallel,
+    output_layer,
+    pad_rows,
+    pool_ngrams,
+    teacher_force,
+)
+from ..retrieval.votes import Neighbours, count_votes
+
+_LOGITS_PER_BATCH = {"cpu": 2**24, "accelerator": 2**27}
+_MOST_TOKENS_PER_BATCH = 4096
+# Under weight 1, a token that no neighbour has would make a whole sum infinite.
+_LEAST_PROBABILITY = 1e-30
+
+
+class Found(NamedTuple):
+    neighbours: Neighbours
+    gate: torch.Tensor  # [sentences]
+    unit: float
+
+
+# From a batch's sources and its states, [sentences, positions, width].
+Lookup = Callable[[list[str], torch.Tensor], Found | None]
+# From input_ids, their mask and labels to each label's state and log-probabilities.
+Pass = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+
+
+@dataclass(frozen=True)
+class Forced:
+    """One row for each target token. The tokens of a pair are adjacent."""
+
+    pairs: torch.Tensor  # the number of each token's pair
+    tokens: torch.Tensor
+    log_probs: torch.Tensor  # by the model alone
+    gate: torch.Tensor
+    neighbours: Neighbours  # [tokens, 1, k], nearest first
+    neighbour_log_probs: torch.Tensor  # the model's here, for the neighbours' tokens
+    unit: float
+    parallel: bool
+
+    def mixed_log_probs(self, settings: Settings) -> torch.Tensor:
+        """What decoding under `settings` gives each token, leaving out the beam update."""
+        neighbours = Neighbours(*(tensor[:, :, : settings.k] for tensor in self.neighbours))
+        here = self.neighbour_log_probs[..., : settings.k]
+        shares, weight = (
+            votes[:, 0] for votes in count_votes(neighbours, here, self.gate, self.unit, settings)
+        )
+        total, windows = torch.zeros_like(self.log_probs), torch.zeros_like(self.log_probs)
+        for offset in range(min(neighbours.tokens.shape[-1] if self.parallel else 1, len(total))):
+            covered = slice(len(total) - offset)
+            in_pair = self.pairs[offset:] == self.pairs[covered]
+            agrees = neighbours.tokens[offset:, 0, :, offset] == self.tokens[covered, None]
+            support = (shares[offset:] * agrees).sum(dim=-1)
+            total[covered] += in_pair * self.log_probs[covered].exp().lerp(support, weight[offset:, 0])
+            windows[covered] += in_pair
+        return (total / windows).clamp(min=_LEAST_PROBABILITY).log()
+
+    def totals(self, settings: Settings | None = None) -> list[float]:
+        """Each pair's log-probability: with the memory under `settings`, or by the model alone."""
+        log_probs = self.log_probs if settings is None else self.mixed_log_probs(settings)
+        return torch.bincount(self.pairs.cpu(), log_probs.cpu().double()).tolist()
+
+    def hits(self, k: int) -> list[tuple[int, int]]:
+        """For each pair, how many of its tokens are among their k nearest neighbours', and how many it has."""
+        distances, ngrams = (tensor[:, 0, :k] for tensor in self.neighbours[:2])
+        is_hit = ((ngrams[..., 0] == self.tokens[:, None]) & distances.isfinite()).any(dim=-1)
+        is_last = self.pairs != torch.nn.functional.pad(self.pairs[1:], (0, 1), value=-1)
+        predicted = ~(is_last & self.parallel)  # a parallel model is given its </s>
+        counts = (
+            torch.bincount(self.pairs.cpu(), flags.cpu().float()) for flags in (is_hit & predicted, predicted)
+        )
+        return list(zip(*(count.long().tolist() for count in counts), strict=True))
+
+
+def store_lookup(store: Datastore, model: PreTrainedModel, settings: Settings) -> Lookup:
+    store._check_model(model)
+
+    def lookup(sources: list[str], states: torch.Tensor) -> Found | None:
+        retrieval = store._retriever_for(model).start(sources, settings, states.device)
+        if retrieval is None:
+            return None
+        found = retrieval.search(pool_ngrams(states, store.ngram))
+        found = found._replace(tokens=found.tokens[..., : store.ngram])
+        return Found(found, retrieval.gate, retrieval.unit)
+
+    return lookup
+
+
+def no_lookup(sources: list[str], states: torch.Tensor) -> None:
+    return None
+
+
+def fits(codec: Codec, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+    """Whether the model can take each pair whole."""
+    return [max(map(len, sides)) <= codec.max_tokens for sides in zip(*_encode(codec, pairs), strict=True)]
+
+
+def force(
+    model: PreTrainedModel,
+    codec: Codec,
+    pairs: Sequence[tuple[str, str]],
+    lookups: Sequence[Lookup],
+    run: Pass | None = None,
+) -> list[Forced]:
+    """One run of the model over `pairs`, and what each of `lookups` finds along it."""
+    run = run or partial(_own_pass, model, codec)
+    sources, targets = _encode(codec, pairs)
+    logits = _LOGITS_PER_BATCH["cpu" if model.device.type == "cpu" else "accelerator"]
+    most_tokens = min(logits // output_layer(model).out_features, _MOST_TOKENS_PER_BATCH)
+    lengths = [max(map(len, sides)) for sides in zip(sources, targets, strict=True)]
+    pieces: list[list[Forced]] = [[] for _ in lookups]
+    with evaluating(model):
+        for batch in batches_by_length(lengths, most_tokens):
+            input_ids, mask = pad_rows(
+                [sources[i] for i in batch], codec.tokenizer.pad_token_id, model.device
+            )
+            labels, real = pad_rows([targets[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
+            states, log_probs = run(input_ids, mask, labels)
+            numbers = torch.tensor(batch, device=model.device)[:, None].expand_as(labels)
+            for done, lookup in zip(pieces, lookups, strict=True):
+                neighbours, gate, unit = lookup([pairs[i][0] for i in batch], states) or _nothing(labels)
+                piece = Forced(
+                    numbers[real],
+                    labels[real],
+                    log_probs.gather(-1, labels[..., None])[..., 0][real],
+                    gate[:, None].expand_as(labels)[real],
+                    Neighbours(*(tensor[real][:, None] for tensor in neighbours)),
+                    log_probs.gather(-1, neighbours.tokens[..., 0])[real][:, None],
+                    unit,
+                    is_parallel(model),
+                )
+                done.append(piece)
+    return [_joined(done) for done in pieces]
+
+
+def _encode(codec: Codec, pairs: Sequence[tuple[str, str]]) -> tuple[list[list[int]], list[list[int]]]:
+    sources, targets = zip(*pairs, strict=True)
+    return codec.encode_sources(sources), codec.encode_targets(targets)
+
+
+def _own_pass(
+    model: PreTrainedModel, codec: Codec, input_ids: torch.Tensor, mask: torch.Tensor, labels: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    """A parallel model is forced only in its length."""
+    if is_parallel(model):
+        encoded, canvas = model._forced_canvas(input_ids, mask, labels)
+        return second_pass(model, encoded, canvas), last_log_probs(model, canvas)
+    states, logits = teacher_force(model, codec.start_id, input_ids, mask, labels)
+    return states.float(), logits.float().log_softmax(dim=-1)
+
+
+def _nothing(labels: torch.Tensor) -> Found:
+    zeros = torch.zeros(*labels.shape, 1, device=labels.device)
+    return Found(Neighbours(zeros + torch.inf, zeros[..., None].long(), zeros, zeros), zeros[:, 0, 0], 0.0)
+
+
+def _joined(pieces: list[Forced]) -> Forced:
+    """A batch that found fewer neighbours than the others is padded with missing ones."""
+
+    def padded(tensors: Sequence[torch.Tensor], value: float = 0.0) -> torch.Tensor:
+        sizes = [max(sizes) for sizes in zip(*(tensor.shape for tensor in tensors), strict=True)]
+        margins = [
+            [
+                side
+                for axis in range(tensor.dim() - 1, 0, -1)
+                for side in (0, sizes[axis] - tensor.shape[axis])
+            ]
+            for tensor in tensors
+        ]
+        pad = torch.nn.functional.pad
+        return torch.cat([pad(t, margin, value=value) for t, margin in zip(tensors, margins, strict=True)])
+
+    distances, *others = zip(*(piece.neighbours for piece in pieces), strict=True)
+    return Forced(
+        *(torch.cat([getattr(p, name) for p in pieces]) for name in ("pairs", "tokens", "log_probs", "gate")),
+        neighbours=Neighbours(padded(distances, torch.inf), *map(padded, others)),
+        neighbour_log_probs=padded([piece.neighbour_log_probs for piece in pieces]),
+        unit=max(piece.unit for piece in pieces) or 1.0,
+        parallel=pieces[0].parallel,
+    )

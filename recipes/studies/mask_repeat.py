@@ -1,0 +1,40 @@
+"""MaskRepeat-Predict against Mask-Predict, and the paper's ablations."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from hf_nar.evaluation.systems import run_bare
+
+from .study import Study, load
+
+PASSES = (2, 3, 4, 10)
+MODELS = ("cmlm", "disco", "ccan", "cmlm-de-en")
+_DECODINGS = {"M-P": "mask_predict", "MR-P": "mask_repeat_predict"}
+_BATCH_SIZE = 250
+
+
+def languages(model: str) -> tuple[str, str]:
+    return ("de", "en") if model.endswith("de-en") else ("en", "de")
+
+
+def decodings(study: Study, job: str, family: str) -> None:
+    model, codec = load(study.models / f"multi30k-{family}", *languages(family))
+    sources, _ = study.sides("multi30k", "test", *languages(family))
+    # Whatever the checkpoint prefers, these are the paper's settings.
+    paper = {"length_beam_size": 5, "mask_repeat_variant": None, "remove_duplicates": False}
+    for name, options in _rows(family):
+        study.save(job, name, **run_bare(model, codec, sources, _BATCH_SIZE, **(paper | options))._asdict())
+
+
+def _rows(family: str) -> Iterator[tuple[str, dict[str, Any]]]:
+    for passes in PASSES:
+        for name, decoding in _DECODINGS.items():
+            options = {"decoding": decoding, "num_iterations": passes}
+            yield f"{name} {passes}", options
+            if family == "cmlm":
+                yield f"{name}+RD {passes}", options | {"remove_duplicates": True}
+        for letter in "WAF" if family == "cmlm" else "":
+            yield f"MR-P-{letter} {passes}", options | {"mask_repeat_variant": letter}
+    if family == "disco":
+        yield "E-F 10", {"decoding": "easy_first", "num_iterations": 10}
+        yield "MR-E-F 10", {"decoding": "mask_repeat_easy_first", "num_iterations": 10}

@@ -1,0 +1,174 @@
+"""n-gram kNN-MT with a GLAT: the paper's rows, the other readings of its second pass, and the defaults."""
+
+import time
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import product
+from typing import NamedTuple
+
+import torch
+from transformers import PreTrainedModel
+
+from hf_nar import Datastore
+from hf_nar.evaluation.forcing import force, store_lookup
+from hf_nar.evaluation.scores import make_bleu
+from hf_nar.evaluation.systems import run_bare
+from hf_nar.evaluation.tuning import temperatures
+from hf_nar.generation.two_pass import last_log_probs, mix_windows, second_pass
+from hf_nar.retrieval.codec import Codec
+from hf_nar.retrieval.states import batches_by_length, pad_rows
+from hf_nar.retrieval.votes import Votes
+
+from .study import LANGUAGES, Study, load
+from .table import Layout, States, Table
+
+SETTINGS = ("adaptation", "general")
+TOP_K = 8  # of the retrieval accuracy
+_KS, _WEIGHTS = (8, 32), (0.3, 0.5, 0.7, 0.9)
+_TOKENS_PER_BATCH = 8192
+_BATCH_SIZE = 250
+
+
+class Reading(NamedTuple):
+    """Each names a pass: the `first`, or a `second` over the hypothesis, or one over the `reference`."""
+
+    ngram: int
+    keys: str = "second"
+    queries: str = "second"
+    probabilities: str = "first"
+
+
+READINGS = {
+    **{f"n={n}, two passes": Reading(n) for n in (1, 2, 3, 4)},
+    **{f"n={n}, one pass": Reading(n, "first", "first") for n in (1, 2, 3, 4)},
+    "n=2, two passes, keys from the reference": Reading(2, keys="reference"),
+    "n=2, two passes, second pass's probabilities": Reading(2, probabilities="second"),
+}
+
+
+class _Draft(NamedTuple):
+    """A batch decoded without the memory."""
+
+    numbers: list[int]
+    sources: list[str]
+    free: torch.Tensor
+    real: torch.Tensor
+    states: dict[str, torch.Tensor]
+    log_probs: dict[str, torch.Tensor]
+
+
+@torch.no_grad()
+def rows(study: Study, job: str, setting: str) -> None:
+    """Every key is searched. Each row's k, weight and temperature have the best validation BLEU of a grid."""
+    model, codec = load(study.shipped_glat if setting == "adaptation" else study.models / "multi30k-glat")
+    splits = {split: study.sides("multi30k", split) for split in ("validation", "test")}
+    drafts = {split: list(_drafts(model, codec, sources)) for split, (sources, _) in splits.items()}
+    bleu = make_bleu("de")
+
+    def own_texts(split: str, kind: str) -> list[str]:
+        return _texts(codec, drafts[split], [draft.log_probs[kind].argmax(-1) for draft in drafts[split]])
+
+    for name, kind in (("none, one pass", "first"), ("none, two passes", "second")):
+        study.save(job, name, texts=own_texts("test", kind), validation_texts=own_texts("validation", kind))
+
+    memory = study.pairs("multi30k", "train")
+    states = _memory_states(model, codec, memory)
+    for name, reading in READINGS.items():
+        started = time.perf_counter()
+        table = Table(states[reading.keys], Layout(reading.ngram), reading.ngram)
+        grid = list(product(_KS, _WEIGHTS, temperatures(table.unit)[1:]))
+        outputs = _translate(codec, table, drafts["validation"], reading, grid)
+        scores = [bleu.corpus_score(texts, [splits["validation"][1]]).score for texts in outputs]
+        best = scores.index(max(scores))
+        (texts,) = _translate(codec, table, drafts["test"], reading, [grid[best]])
+        run = partial(_forced_pass, model, reading.queries)
+        (forced,) = force(
+            model, codec, study.pairs("multi30k", "test"), [partial(table.lookup, k=TOP_K)], run
+        )
+        study.save(
+            job,
+            name,
+            texts=texts,
+            validation_texts=outputs[best],
+            settings=grid[best],
+            hits=forced.hits(TOP_K),
+            seconds=time.perf_counter() - started,
+        )
+
+
+def defaults(study: Study, job: str, setting: str) -> None:
+    model, codec = load(study.shipped_glat if setting == "adaptation" else study.models / "multi30k-glat")
+    store = Datastore.build(model, codec.tokenizer, study.pairs("multi30k", "train"), **LANGUAGES)
+    validation, test = (
+        run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store)
+        for split in ("validation", "test")
+    )
+    lookup = store_lookup(store, model, store._settings(None))
+    (forced,) = force(model, codec, study.pairs("multi30k", "test"), [lookup])
+    study.save(job, "default", **test._asdict(), validation_texts=validation.texts, hits=forced.hits(TOP_K))
+
+
+def _drafts(model: PreTrainedModel, codec: Codec, sources: Sequence[str]) -> Iterator[_Draft]:
+    encoded, pad_id = codec.encode_sources(sources), codec.tokenizer.pad_token_id
+    for batch in batches_by_length([len(row) for row in encoded], _TOKENS_PER_BATCH):
+        input_ids, mask = pad_rows([encoded[i] for i in batch], pad_id, model.device)
+        hypotheses = model.generate(input_ids, attention_mask=mask, remove_duplicates=False)
+        source, canvas = model._forced_canvas(input_ids, mask, hypotheses)
+        states = {"first": canvas.states, "second": second_pass(model, source, canvas)}
+        log_probs = {}
+        for kind, canvas.states in states.items():
+            log_probs[kind] = last_log_probs(model, canvas)
+        yield _Draft(batch, [sources[i] for i in batch], canvas.free, hypotheses != pad_id, states, log_probs)
+
+
+def _memory_states(model: PreTrainedModel, codec: Codec, pairs: list[tuple[str, str]]) -> dict[str, States]:
+    sources, targets = (
+        codec.encode_sources([s for s, _ in pairs]),
+        codec.encode_targets([t for _, t in pairs]),
+    )
+    lengths = [max(map(len, sides)) for sides in zip(sources, targets, strict=True)]
+    pieces = []
+    for batch in batches_by_length(lengths, _TOKENS_PER_BATCH):
+        input_ids, mask = pad_rows([sources[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
+        labels, real = pad_rows([targets[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
+        source, canvas = model._forced_canvas(input_ids, mask, labels)
+        kinds = canvas.states, second_pass(model, source, canvas), model.decode(labels, real, source)
+        pieces.append([*(states[real].half() for states in kinds), labels[real], real.nonzero()[:, 1]])
+    *vectors, tokens, positions = (torch.cat(column) for column in zip(*pieces, strict=True))
+    names = ("first", "second", "reference")
+    return {name: States(kind, tokens, positions) for name, kind in zip(names, vectors, strict=True)}
+
+
+def _forced_pass(
+    model: PreTrainedModel, kind: str, input_ids: torch.Tensor, mask: torch.Tensor, labels: torch.Tensor
+) -> tuple[torch.Tensor, torch.Tensor]:
+    source, canvas = model._forced_canvas(input_ids, mask, labels)
+    states = canvas.states if kind == "first" else second_pass(model, source, canvas)
+    return states, last_log_probs(model, canvas)
+
+
+def _translate(
+    codec: Codec, table: Table, drafts: list[_Draft], reading: Reading, grid: list[tuple[int, float, float]]
+) -> list[list[str]]:
+    """One search serves the whole grid of k, weight and temperature."""
+    chosen: list[list[torch.Tensor]] = [[] for _ in grid]
+    for draft in drafts:
+        log_probs = draft.log_probs[reading.probabilities]
+        likeliest = log_probs.argmax(dim=-1)
+        distances, ngrams, *_ = table.lookup(
+            draft.sources, draft.states[reading.queries], max(_KS)
+        ).neighbours
+        distances = distances.masked_fill(log_probs.gather(-1, ngrams[..., 0]).isneginf(), torch.inf)
+        for tokens, (k, weight, temperature) in zip(chosen, grid, strict=True):
+            shares = (-distances[..., :k] / temperature).softmax(dim=-1).nan_to_num(0.0)
+            votes = Votes(shares, weight * shares.sum(dim=-1, keepdim=True))
+            tokens.append(mix_windows(log_probs, likeliest, draft.real, ngrams[:, :, :k], votes)[0])
+    return [_texts(codec, drafts, tokens) for tokens in chosen]
+
+
+def _texts(codec: Codec, drafts: list[_Draft], tokens: list[torch.Tensor]) -> list[str]:
+    texts: dict[int, str] = {}
+    for draft, batch in zip(drafts, tokens, strict=True):
+        ended = batch.masked_fill(~draft.free, codec.end_id).tolist()
+        texts.update(zip(draft.numbers, map(codec.decode_target, ended), strict=True))
+    return [texts[number] for number in sorted(texts)]

@@ -1,0 +1,43 @@
+"""The studies' own search and beam search must give what the package gives."""
+
+import pytest
+import torch
+
+from hf_nar import Datastore, KNNConfig
+from hf_nar.evaluation.systems import run_bare
+from hf_nar.retrieval.codec import Codec
+from recipes.studies import beam
+from recipes.studies.table import Layout, States, Table
+from tests.tiny import LANGUAGES, PAIRS, toy_pairs
+
+SOURCES = [source for source, _ in toy_pairs(6, seed=1)]
+
+
+@pytest.mark.parametrize("n", [1, 3])
+def test_the_studies_beam_search_equals_the_logits_processor_under_generate(stock, n, monkeypatch):
+    model, tokenizer = stock("marian")
+    codec = Codec(model, tokenizer, **LANGUAGES)
+    monkeypatch.setattr(beam, "most_tokens", lambda _: 14)
+    single, pooled = (Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=size) for size in (1, n))
+    table = Table(States.of(single, model.device), Layout(n), span=max(n, 2))
+    grid = [beam.Mixing(), beam.Mixing(4, 0.7, 5.0), beam.Mixing(8, 0.5, 2.0), beam.Mixing(8, 0.5, 2.0, 1.0)]
+    configs = [KNNConfig("all", *mixing[:3], beam_update=bool(mixing.update)) for mixing in grid]
+    search = {"num_beams": beam.BEAMS, "early_stopping": True, "max_length": 15}
+    expected = [run_bare(model, codec, SOURCES, 8, pooled, config, **search).texts for config in configs]
+    assert len(set(map(tuple, expected))) == len(grid)
+    assert beam.translate(model, codec, table, SOURCES, grid) == expected
+
+
+def test_search_by_blocks_is_exact_under_each_reading_of_the_keys():
+    generator = torch.Generator().manual_seed(0)
+    vectors, positions = torch.randn(1500, 8, generator=generator), torch.arange(1500) % 5
+    now, before = torch.randn(2, 20, 8, generator=generator)
+    earlier = vectors.roll(1, dims=0) * (positions > 0)[:, None]
+    weighted = 0.7 * torch.cdist(now, vectors) ** 2 + 0.3 * torch.cdist(before, earlier) ** 2
+    whole = (torch.cdist(now + before, vectors + earlier) ** 2 / 4).masked_fill(positions == 0, torch.inf)
+    for layout, distances in ((Layout(2, (0.7, 0.3)), weighted), (Layout(2, whole=True), whole)):
+        table = Table(States(vectors, torch.arange(1500), positions), layout, span=1)
+        found, tokens = table.search([now, before], torch.ones(20, dtype=torch.long), k=4)
+        expected = distances.topk(4, largest=False)
+        assert torch.equal(tokens[..., 0], expected.indices)
+        assert torch.allclose(found, expected.values, atol=1e-3)
