@@ -77,7 +77,7 @@ class Forced:
         return torch.bincount(self.pairs.cpu(), log_probs.cpu().double()).tolist()
 
     def hits(self, k: int) -> list[tuple[int, int]]:
-        """For each pair, how many of its tokens are among their k nearest neighbours', and how many it has."""
+        """For each pair, how many tokens one of their k nearest neighbours has, and how many there are."""
         distances, ngrams = (tensor[:, 0, :k] for tensor in self.neighbours[:2])
         is_hit = ((ngrams[..., 0] == self.tokens[:, None]) & distances.isfinite()).any(dim=-1)
         is_last = self.pairs != torch.nn.functional.pad(self.pairs[1:], (0, 1), value=-1)

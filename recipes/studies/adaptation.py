@@ -43,7 +43,7 @@ def defaults(study: Study, job: str, corpus: str, fine_tune: bool) -> None:
 
 
 def rivals(study: Study, job: str, corpus: str) -> None:
-    """The calibrated vote with each n, update and scope, on the validation pairs, which choose the default."""
+    """The calibrated vote with each n, update and scope, on the validation pairs. It sets the default."""
     model, codec = load(study.stock_model)
     sources, _ = study.sides(corpus, "validation")
     store, done = study.store(model, codec, corpus), study.rows(job)

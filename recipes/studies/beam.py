@@ -79,10 +79,10 @@ def _search(
                 encoder_outputs=BaseModelOutput(encoded),
                 attention_mask=mask,
                 decoder_input_ids=tokens[:, -1:],
-                past_key_values=cache,
+                cache=cache,
                 use_cache=True,
             )
-        cache, state = output.past_key_values, states.pop()[:, 0]
+        cache, state = output.cache, states.pop()[:, 0]
         log_probs = own = output.logits[:, 0].log_softmax(dim=-1)
         if memory is not None:
             log_probs, change = memory.mix(own, state, tokens[:, 1:])

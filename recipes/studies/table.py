@@ -103,7 +103,7 @@ class Table:
         return positions < (self.layout.ngram - 1 if self.layout.whole else 0)
 
     def _nearest(self, queries: torch.Tensor, k: int) -> torch.Tensor:
-        """The k nearest keys lie in the k blocks with the nearest keys, and a minimum is cheaper than topk."""
+        """The k nearest keys lie in the k blocks with the nearest keys, and amin is cheaper than topk."""
         scores = torch.nn.functional.linear(-2 * queries, self._keys, self._norms).unflatten(1, (-1, _BLOCK))
         blocks = scores.amin(dim=-1).topk(min(k, scores.shape[1]), largest=False).indices
         inside = scores.gather(1, blocks[..., None].expand(-1, -1, _BLOCK)).flatten(1)
