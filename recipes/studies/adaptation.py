@@ -1,5 +1,6 @@
 """The pipeline with a stock model: its defaults, their rivals, `memory tune`, and fine-tuning."""
 
+import json
 import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,6 +18,15 @@ from .study import LANGUAGES, Study, load
 
 _BATCH_SIZE = 170
 _BATCH_SIZE_FOR_ALL_KEYS = 100  # each beam has a distance to every key
+_FINE_TUNING = (
+    "steps=100000",  # the time limit ends it
+    "validate_every=100000",
+    "schedule=inverse_sqrt",
+    "warmup_steps=20",
+    "learning_rate=1e-3",
+    "batch_tokens=4096",
+    "average=1",
+)
 # Each is n and what differs from the defaults.
 RIVALS: dict[str, tuple[int, dict[str, Any]]] = {
     "n=1, no update": (1, {"beam_update": False}),
@@ -87,12 +97,12 @@ def _fine_tune(study: Study, job: str, corpus: str, seconds: float) -> None:
     with TemporaryDirectory() as folder:
         arguments = [study.path(corpus, "train"), "--validation", study.path(corpus, "validation")]
         arguments += ["--model", study.stock_model, "--src", "en", "--tgt", "de", "-o", folder]
-        started = time.perf_counter()
+        arguments += [f"--set={setting}" for setting in _FINE_TUNING]
         if hf_nar(["train", *map(str, arguments), "--minutes", str(seconds / 60)]):
             raise RuntimeError("Fine-tuning failed.")
-        taken = time.perf_counter() - started
+        steps = json.loads(Path(folder, "training.json").read_text())["history"][-1]["step"]
         output = _translate(*load(folder), study.sides(corpus, "test")[0])
-    study.save(job, "fine-tuned", **output._asdict(), set_up=taken, allowed=seconds)
+    study.save(job, "fine-tuned", **output._asdict(), set_up=seconds, steps=steps)
 
 
 def _translate(model: PreTrainedModel, codec: Codec, sources: list[str], **options: Any) -> Output:
