@@ -28,7 +28,10 @@ class Pass(NamedTuple):
 
 @dataclass
 class Canvas:
-    """One row for each hypothesis: its free positions, then </s>, then padding."""
+    """One row for each hypothesis: its free positions, then </s>, then padding.
+
+    In a layout that predicts </s>, its position is free too.
+    """
 
     tokens: torch.Tensor
     free: torch.Tensor
@@ -41,9 +44,10 @@ class Canvas:
     def blank(cls, config: Any, lengths: torch.Tensor, keep_states: bool, keep_history: bool) -> "Canvas":
         beyond = torch.arange(int(lengths.max()) + 1, device=lengths.device) - lengths[:, None]
         ends = torch.where(beyond == 0, config.eos_token_id, config.pad_token_id)
+        free = beyond <= 0 if config.conventions.predicts_end else beyond < 0
         return cls(
-            tokens=ends.masked_fill(beyond < 0, config.mask_token_id),
-            free=beyond < 0,
+            tokens=ends.masked_fill(free, config.mask_token_id),
+            free=free,
             log_probs=torch.zeros(beyond.shape, device=lengths.device),
             passes=torch.zeros_like(lengths),
             states=torch.zeros(*beyond.shape, config.d_model, device=lengths.device) if keep_states else None,
@@ -60,8 +64,9 @@ class Canvas:
             history=self.history and [Pass(*(tensor[rows] for tensor in done)) for done in self.history],
         )
 
-    def mean_log_probs(self, count_end: bool = False) -> torch.Tensor:
-        return self.log_probs.sum(dim=1) / (self.free.sum(dim=1) + count_end)
+    def mean_log_probs(self, given_tokens: int = 0) -> torch.Tensor:
+        """`given_tokens` more count in the mean, as certain."""
+        return self.log_probs.sum(dim=1) / (self.free.sum(dim=1) + given_tokens)
 
     def predict(
         self,

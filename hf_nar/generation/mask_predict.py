@@ -21,9 +21,13 @@ def mask_predict(
     for step in range(steps):
         masked = canvas.free[rows]
         if step > 0:
+            tokens, least = canvas.tokens[rows], model.config.conventions.least_masks
             masked = select_masks(
-                canvas.tokens[rows], canvas.log_probs[rows], masked, step, steps, step in repeat_steps
+                tokens, canvas.log_probs[rows], masked, step, steps, step in repeat_steps, least
             )
+            masked |= (
+                tokens == model.config.mask_token_id
+            )  # where it is <unk>, the model may have predicted it
         changed = canvas.predict(model, source, rows, masked, ~masked)
         if stop_early and step < steps - 1 and not changed.all():
             going_on = changed.nonzero()[:, 0]

@@ -63,6 +63,12 @@ class Options:
             raise ValueError("knn_config needs a datastore.")
 
     @property
+    def most_tokens(self) -> int | None:
+        """That a hypothesis may have before its </s>."""
+        limit = self.max_new_tokens or self.max_length
+        return limit and limit - 1
+
+    @property
     def repeat_steps(self) -> range:
         """The passes in which repeats are masked first."""
         half, end = self.num_iterations // 2, self.num_iterations

@@ -64,8 +64,8 @@ class ParallelGenerationMixin(GenerationMixin):
         with evaluating(self):
             encoded = self.encode(input_ids, mask)
             lengths = self.likeliest_lengths(encoded, options.length_beam_size)
-            if limit := options.max_new_tokens or options.max_length:
-                lengths = lengths.clamp(max=limit - 1)
+            if options.most_tokens:
+                lengths = lengths.clamp(max=options.most_tokens)
             sentences = torch.arange(len(input_ids), device=lengths.device)
             owners = sentences.repeat_interleave(options.length_beam_size)
             canvas = Canvas.blank(
@@ -74,7 +74,8 @@ class ParallelGenerationMixin(GenerationMixin):
             self._refine(encoded.select(owners), canvas, options, options.length_beam_size)
 
             if options.teacher is None:
-                scores = canvas.mean_log_probs(count_end=options.decoding in EASY_FIRST)
+                given = 1 if options.decoding in EASY_FIRST else self.config.conventions.scored_given_tokens
+                scores = canvas.mean_log_probs(given)
             else:
                 scores = _teacher_scores(options.teacher, self.config, input_ids, mask, owners, canvas)
             ranking = scores.view(lengths.shape).argsort(dim=1, descending=True, stable=True)
@@ -84,7 +85,7 @@ class ParallelGenerationMixin(GenerationMixin):
             canvas = canvas.select(rows)
             if options.datastore is not None:
                 self._follow_memory(encoded.select(owners[rows]), canvas, input_ids, _lookup_texts, options)
-        return _output(canvas, scores[rows], self.config.pad_token_id, options)
+        return _output(canvas, scores[rows], self.config, options)
 
     def retrieval_states(
         self, input_ids: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor
@@ -93,13 +94,19 @@ class ParallelGenerationMixin(GenerationMixin):
 
         The second pass reads the model's own hypothesis at the labels' length, as it will when it is a query.
         """
-        options = resolve_options({}, self.generation_config, self.decodings)
-        encoded = self.encode(input_ids, attention_mask.bool())
-        lengths = self.target_lengths(labels)
-        canvas = Canvas.blank(self.config, lengths, keep_states=True, keep_history=False)
-        self._refine(encoded, canvas, options, candidates=1)
+        encoded, canvas = self._forced_canvas(input_ids, attention_mask, labels)
         log_probs = last_log_probs(self, canvas).gather(-1, labels[..., None])[..., 0]
         return second_pass(self, encoded, canvas), log_probs
+
+    def _forced_canvas(
+        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor
+    ) -> tuple[EncodedSource, Canvas]:
+        """The model's own hypotheses at the labels' lengths, with their states."""
+        options = resolve_options({}, self.generation_config, self.decodings)
+        encoded = self.encode(input_ids, attention_mask.bool())
+        canvas = Canvas.blank(self.config, self.target_lengths(labels), keep_states=True, keep_history=False)
+        self._refine(encoded, canvas, options, candidates=1)
+        return encoded, canvas
 
     def _refine(self, source: EncodedSource, canvas: Canvas, options: Options, candidates: int) -> None:
         if options.decoding in EASY_FIRST:
@@ -167,18 +174,26 @@ def _teacher_scores(
     return (log_probs.masked_fill(~real, 0.0).sum(dim=1) / real.sum(dim=1)).to(owners.device)
 
 
-def _output(
-    canvas: Canvas, scores: torch.Tensor, pad_id: int, options: Options
-) -> torch.Tensor | ParallelGenerateOutput:
-    kept = canvas.tokens != pad_id
-    width = int(kept.sum(dim=1).max())
+def _sequences(canvas: Canvas, config: Any, options: Options) -> torch.Tensor:
+    """Each ends with its one </s>, though a published layout may predict that anywhere, or not at all."""
+    kept = canvas.free & (canvas.tokens != config.eos_token_id)
     if options.remove_duplicates:
         kept &= ~continues_run(canvas.tokens, canvas.free)
-    sequences = _compact(canvas.tokens, kept, pad_id)
+    if options.most_tokens:
+        kept &= kept.cumsum(dim=1) <= options.most_tokens
+    ended = torch.nn.functional.pad(canvas.tokens, (0, 1), value=config.eos_token_id)
+    return _compact(ended, torch.nn.functional.pad(kept, (0, 1), value=True), config.pad_token_id)
+
+
+def _output(
+    canvas: Canvas, scores: torch.Tensor, config: Any, options: Options
+) -> torch.Tensor | ParallelGenerateOutput:
+    sequences = _sequences(canvas, config, options)
     if not (options.return_dict_in_generate or options.output_passes):
         return sequences
     if not canvas.history:
         return ParallelGenerateOutput(sequences, scores, canvas.passes)
+    width = int((canvas.tokens != config.pad_token_id).sum(dim=1).max())
     tokens, log_probs, masks = (
         torch.stack(tensors)[..., :width] for tensors in zip(*canvas.history, strict=True)
     )

@@ -1,4 +1,4 @@
-"""What the parallel models share: the encoder, length prediction, the decoder and the loss."""
+"""What the parallel models share: the encoder, the decoder and the loss."""
 
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, cast
@@ -10,6 +10,7 @@ from transformers.utils import ModelOutput, can_return_tuple
 
 from ..generation.masks import lowest
 from ..generation.parallel import ParallelGenerationMixin
+from . import lengths
 from .configuration import ParallelConfig
 from .layers import Attention, KeyValues, Layer, Stack, soft_copy
 from .sharing import SharingMixin
@@ -23,7 +24,7 @@ class Source:
 
     input_ids: torch.Tensor
     real: torch.Tensor
-    length_logits: torch.Tensor  # over the offsets from -max_length_offset up
+    length_logits: torch.Tensor
     key_values: list[KeyValues]  # for each decoder layer
     copy_values: torch.Tensor | None = None  # for the soft copy
 
@@ -46,6 +47,7 @@ class ParallelModelOutput(ModelOutput):
         loss: The mean loss of the predicted tokens, plus the weighted loss of the length.
         logits: [batch, target positions, vocabulary].
         length_logits: Class i is a target (without </s>) i - max_length_offset tokens longer than the source.
+            With `length_classes`, it is a target of i tokens, </s> and any <s> included.
         loss_mask: The positions that the loss covers.
     """
 
@@ -56,7 +58,7 @@ class ParallelModelOutput(ModelOutput):
 
 
 class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGenerationMixin):
-    """A target is its tokens and then </s>, which is given and never predicted.
+    """A target is its tokens and then </s>, which is given unless the layout predicts it.
 
     The name must not contain "PreTrainedModel", or can_generate() is false for its subclasses.
     """
@@ -74,11 +76,15 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         super().__init__(config)
         config.check()
         self.embed_tokens = nn.Embedding(config.vocab_size, config.d_model)
+        self.embed_source = (
+            nn.Embedding(config.source_vocab_size, config.d_model) if config.source_vocab_size else None
+        )
+        self.length_token = nn.Embedding(1, config.d_model) if config.conventions.length_token else None
         self.encoder = Stack(config, [Layer(config) for _ in range(config.encoder_layers)])
         layers = [Layer(config, self._cross_attention(i)) for i in range(config.decoder_layers)]
-        self.decoder = Stack(config, layers, config.count_from_end)
+        self.decoder = Stack(config, layers, config.count_from_end, config.conventions.start_id is not None)
         self.copy_value = nn.Linear(config.d_model, config.d_model, bias=False) if config.soft_copy else None
-        self.length_head = nn.Linear(config.d_model, 2 * config.max_length_offset + 1)
+        self.length_head = nn.Linear(config.d_model, lengths.class_count(config))
         self.lm_head = nn.Linear(config.d_model, config.vocab_size, bias=config.output_bias)
         self._add_modules()
         self.post_init()
@@ -107,7 +113,9 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             tokens, predicted = decoder_input_ids, decoder_input_ids == self.config.mask_token_id
             visible = ~predicted
         elif targets is not None:
-            tokens, free = targets, (targets != pad_id) & (targets != self.config.eos_token_id)
+            tokens, free = targets, targets != pad_id
+            if not self.config.conventions.predicts_end:
+                free &= targets != self.config.eos_token_id
             visible, predicted = (
                 self._training_view(targets, free, source) if self.training else (~free, free)
             )
@@ -125,45 +133,39 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         return ParallelModelOutput(loss, logits, source.length_logits, predicted)
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
-        states = self.encoder.enter(self.embed_tokens(input_ids) + self.encoder.positions(real))
-        allowed = self.encoder.self_attention_mask(real[:, None])
-        for layer in self.encoder.layers:
-            states = layer(states, allowed)
-        states = self.encoder.norm(states)
-        mean = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
+        embeddings = self._source_words(input_ids) + self.encoder.positions(real)
+        if self.length_token is None:
+            states = self._run_encoder(embeddings, real)
+            summary = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
+        else:
+            embeddings = torch.cat([self.length_token.weight.expand(len(real), 1, -1), embeddings], dim=1)
+            states = self._run_encoder(embeddings, nn.functional.pad(real, (1, 0), value=True))
+            summary, states = states[:, 0], states[:, 1:]
         key_values = [cast(Layer, layer).cross_attention.project(states) for layer in self.decoder.layers]
         copy_values = None if self.copy_value is None else self.copy_value(states) / self.decoder.scale
-        return Source(input_ids, real, self.length_head(mean), key_values, copy_values)
+        return Source(input_ids, real, self.length_head(summary), key_values, copy_values)
 
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """The states that feed the output layer. What `tokens` hold where not `visible` has no effect."""
-        real = tokens != self.config.pad_token_id
-        words = self.embed_tokens(tokens.masked_fill(~visible, self.config.mask_token_id))
-        states = self.decoder.enter(self._shifted(words) + self._target_positions(real, source))
-        return self._run_decoder(states, real[:, None], source)
+        start_id = self.config.conventions.start_id
+        if start_id is None:
+            return self._decode(tokens, visible, source)
+        tokens = nn.functional.pad(tokens, (1, 0), value=start_id)
+        return self._decode(tokens, nn.functional.pad(visible, (1, 0), value=True), source)[:, 1:]
 
     def token_log_probs(self, states: torch.Tensor) -> torch.Tensor:
         """Over the tokens that can stand inside a sentence."""
-        logits = self.lm_head(states.to(self.dtype)).float()
-        logits[
-            ..., [self.config.pad_token_id, self.config.eos_token_id, self.config.mask_token_id]
-        ] = -torch.inf
-        return logits.log_softmax(dim=-1)
+        layout, logits = self.config.conventions, self.lm_head(states.to(self.dtype)).float()
+        banned = [getattr(self.config, name) for name in layout.banned]
+        if layout.renormalizes:
+            logits[..., banned] = -torch.inf
+            return logits.log_softmax(dim=-1)
+        return logits.log_softmax(dim=-1).index_fill(
+            -1, torch.tensor(banned, device=logits.device), -torch.inf
+        )
 
     def likeliest_lengths(self, source: Source, count: int) -> torch.Tensor:
-        """[sentences, count]. If fewer lengths are possible, the likeliest stands in for the rest."""
-        reach = self.config.max_length_offset
-        lengths = source.real.sum(dim=1, keepdim=True) + torch.arange(
-            -reach, reach + 1, device=source.real.device
-        )
-        if count > lengths.shape[1]:
-            raise ValueError(f"length_beam_size cannot exceed the model's {lengths.shape[1]} length classes.")
-        possible = (lengths >= 1) & (lengths < self.config.max_position_embeddings)
-        order = source.length_logits.masked_fill(~possible, -torch.inf).argsort(
-            dim=1, descending=True, stable=True
-        )
-        order = torch.where(possible.gather(1, order), order, order[:, :1])
-        return lengths.gather(1, order[:, :count])
+        return lengths.likeliest(self.config, source.length_logits, source.real, count)
 
     def target_lengths(self, targets: torch.Tensor) -> torch.Tensor:
         if not ((targets == self.config.eos_token_id).sum(dim=1) == 1).all():
@@ -184,6 +186,21 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The training objective: which tokens are visible, and which are predicted."""
         raise NotImplementedError
+
+    def _source_words(self, input_ids: torch.Tensor) -> torch.Tensor:
+        return (self.embed_source or self.embed_tokens)(input_ids)
+
+    def _run_encoder(self, embeddings: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+        states, allowed = self.encoder.enter(embeddings), self.encoder.self_attention_mask(real[:, None])
+        for layer in self.encoder.layers:
+            states = layer(states, allowed)
+        return self.encoder.norm(states)
+
+    def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+        real = tokens != self.config.pad_token_id
+        words = self.embed_tokens(tokens.masked_fill(~visible, self.config.mask_token_id))
+        states = self.decoder.enter(self._shifted(words) + self._target_positions(real, source))
+        return self._run_decoder(states, real[:, None], source)
 
     def _target_positions(self, real: torch.Tensor, source: Source) -> torch.Tensor:
         """What each position knows before it sees any target token."""
@@ -219,9 +236,9 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         self, logits: torch.Tensor, predicted: torch.Tensor, targets: torch.Tensor, source: Source
     ) -> torch.Tensor:
         """`logits` are those of the `predicted` positions."""
-        reach = self.config.max_length_offset
-        offsets = (self.target_lengths(targets) - source.real.sum(dim=1)).clamp(-reach, reach)
-        length_loss = nn.functional.cross_entropy(source.length_logits.float(), offsets + reach)
+        length_loss = lengths.loss(
+            self.config, source.length_logits, source.real, self.target_lengths(targets)
+        )
         token_loss = nn.functional.cross_entropy(
             logits.float(),
             targets[predicted],

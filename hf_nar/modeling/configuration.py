@@ -4,6 +4,8 @@ from typing import Any, ClassVar
 
 from transformers import PreTrainedConfig
 
+from ..generation.layouts import LAYOUTS, Layout
+
 
 class ParallelConfig(PreTrainedConfig):
     """The defaults are transformer-base.
@@ -26,6 +28,12 @@ class ParallelConfig(PreTrainedConfig):
         rms_norm, gated_ffn, head_dim: As in T5. `head_dim` defaults to `d_model / attention_heads`.
         normalize_embedding: A norm follows the embeddings (BART).
         output_bias: The output layer has a bias (Marian).
+
+    And these a published checkpoint's:
+        layout: Whose conventions for length, framing and decoding it follows: "mask_predict", "disco" or
+            "fairseq". docs/importing.md lists them.
+        length_classes: Length is predicted outright, in this many classes, and not as an offset.
+        source_vocab_size: The source has a vocabulary and embeddings of its own.
     """
 
     attribute_map: ClassVar[dict[str, str]] = {
@@ -34,6 +42,7 @@ class ParallelConfig(PreTrainedConfig):
         "num_hidden_layers": "encoder_layers",
     }
     keys_to_ignore_at_inference: ClassVar[list[str]] = ["length_logits", "loss_mask"]
+    layouts: ClassVar[tuple[str, ...]] = ("mask_predict", "fairseq")
 
     vocab_size: int = 32000
     d_model: int = 512
@@ -68,6 +77,9 @@ class ParallelConfig(PreTrainedConfig):
     head_dim: int | None = None
     normalize_embedding: bool = False
     output_bias: bool = False
+    layout: str | None = None
+    length_classes: int | None = None
+    source_vocab_size: int | None = None
     is_encoder_decoder: bool = True
 
     def __post_init__(self, **kwargs: Any) -> None:
@@ -78,7 +90,13 @@ class ParallelConfig(PreTrainedConfig):
     def head_width(self) -> int:
         return self.head_dim or self.d_model // self.attention_heads
 
+    @property
+    def conventions(self) -> Layout:
+        return LAYOUTS[self.layout]
+
     def check(self) -> None:
+        if self.layout not in (None, *self.layouts):
+            raise ValueError(f"layout must be one of {(None, *self.layouts)}, not {self.layout!r}.")
         if self.head_dim is None and self.d_model % self.attention_heads:
             raise ValueError(
                 f"d_model ({self.d_model}) must be a multiple of attention_heads ({self.attention_heads})."

@@ -9,6 +9,7 @@ from .configuration import ParallelConfig
 
 class DisCoConfig(ParallelConfig):
     model_type = "disco"
+    layouts = ("disco",)
 
     def check(self) -> None:
         super().check()
@@ -22,7 +23,7 @@ class DisCoForConditionalGeneration(ParallelTranslationModel):
     config_class = DisCoConfig
     decodings = (*ParallelTranslationModel.decodings, *EASY_FIRST)
 
-    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+    def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """`visible` may also be [rows, position that looks, position seen]."""
         real, is_end = tokens != self.config.pad_token_id, tokens == self.config.eos_token_id
         visible = visible[:, None] if visible.dim() == 2 else visible

@@ -18,6 +18,7 @@ class GLATConfig(ParallelConfig):
     """
 
     model_type = "glat"
+    layouts = ("fairseq",)
 
     glance_start: float = 0.5
     glance_end: float = 0.3
@@ -55,10 +56,10 @@ class GLATForConditionalGeneration(ParallelTranslationModel):
     config_class = GLATConfig
     decodings = ("one_pass",)
 
-    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+    def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """A hidden position starts from the source words that its position attends to."""
         real = tokens != self.config.pad_token_id
-        positions, source_words = self._target_positions(real, source), self.embed_tokens(source.input_ids)
+        positions, source_words = self._target_positions(real, source), self._source_words(source.input_ids)
         scores = self.copy_query(positions) @ (source_words + self.encoder.positions(source.real)).mT
         copied = scores.masked_fill(~source.real[:, None], -torch.inf).softmax(dim=-1) @ source_words
         words = self._shifted(torch.where(visible[..., None], self.embed_tokens(tokens), copied))

@@ -102,9 +102,15 @@ class Layer(GradientCheckpointingLayer):
 class Stack(nn.Module):
     """The parameters of an encoder or a decoder."""
 
-    def __init__(self, config: ParallelConfig, layers: list[Layer], count_from_end: bool = False) -> None:
+    def __init__(
+        self,
+        config: ParallelConfig,
+        layers: list[Layer],
+        count_from_end: bool = False,
+        has_start: bool = False,
+    ) -> None:
         super().__init__()
-        table = config.max_position_embeddings, config.d_model
+        table = config.max_position_embeddings + has_start, config.d_model
         self.embed_positions = nn.Embedding(*table)
         self.embed_remaining = nn.Embedding(*table) if count_from_end else None
         self.embedding_norm = make_norm(config) if config.normalize_embedding else nn.Identity()
