@@ -1,11 +1,13 @@
 """Making the parallel models known to the Auto classes."""
 
-from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM
+from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
 from .ccan import CCANForConditionalGeneration
 from .cmlm import CMLMForConditionalGeneration
+from .configuration import ParallelConfig
 from .disco import DisCoForConditionalGeneration
 from .glat import GLATForConditionalGeneration
+from .tokenization import MosesBPETokenizer
 
 
 def register() -> None:
@@ -18,3 +20,5 @@ def register() -> None:
         AutoConfig.register(model.config_class.model_type, model.config_class)
         AutoModel.register(model.config_class, model)
         AutoModelForSeq2SeqLM.register(model.config_class, model)
+    # No checkpoint has the base configuration, so this is found by its name alone and is nobody's default.
+    AutoTokenizer.register(ParallelConfig, MosesBPETokenizer)
