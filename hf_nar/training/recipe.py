@@ -57,6 +57,10 @@ class Recipe:
                 if not 0 <= value < limit or (value == 0 and name in _POSITIVE):
                     raise ValueError(f"{name} cannot be {value}.")
 
+    def batches_per_process(self, processes: int) -> int:
+        """In one step."""
+        return max(1, round(self.update_tokens / (self.batch_tokens * processes)))
+
     def rate_factor(self, step: int) -> float:
         """The share of the peak learning rate at which step `step`, from 1, is taken."""
         if step <= self.warmup_steps:

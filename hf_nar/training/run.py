@@ -46,7 +46,8 @@ def train(
         pairs, validation = hold_out(pairs)
     if recipe.learning_rate is None:
         recipe = replace(recipe, learning_rate=_NEW_MODEL_RATE if model is None else _FINE_TUNING_RATE)
-    settings = asdict(recipe) | {"processes": accelerator.num_processes, "prefix": prefix}
+    batches = accelerator.num_processes * recipe.batches_per_process(accelerator.num_processes)
+    settings = asdict(recipe) | {"batches_per_step": batches, "prefix": prefix}
     if model is not None:
         del settings["architecture"], settings["vocabulary"]
     identity = settings | {

@@ -114,7 +114,7 @@ class Training:
         for group in self._optimizer.param_groups:
             group["lr"] = recipe.learning_rate * recipe.rate_factor(step)
         processes, rank = accelerator.num_processes, accelerator.process_index
-        count = max(1, round(recipe.update_tokens / (recipe.batch_tokens * processes)))
+        count = recipe.batches_per_process(processes)
         losses = []
         for turn in range(count):
             number = ((step - 1) * count + turn) * processes + rank

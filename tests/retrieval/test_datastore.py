@@ -1,10 +1,6 @@
 import copy
 import json
-import os
-import socket
-import subprocess
 import sys
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -14,6 +10,7 @@ from transformers import pipeline
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
 from hf_nar.retrieval import index, parts
 from hf_nar.retrieval.keys import KeyMaker
+from tests.launch import run_recipe
 from tests.mock_hub import mock_hub
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, toy_pairs
 
@@ -203,11 +200,6 @@ def test_a_build_by_two_real_processes_equals_a_build_by_one(stock, model_folder
     (tmp_path / "memory.jsonl").write_text(
         "".join(json.dumps({"en": en, "de": de}) + "\n" for en, de in pairs)
     )
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launch = f"-m accelerate.commands.launch --multi_gpu --num_processes 2 --main_process_port {port}"
-    recipe = Path(__file__).parents[2] / "recipes" / "build_datastore.py"
     arguments = [
         tmp_path / "memory.jsonl",
         "--model",
@@ -217,16 +209,11 @@ def test_a_build_by_two_real_processes_equals_a_build_by_one(stock, model_folder
         "--tgt",
         "de",
         "--ngram",
-        "2",
+        2,
     ]
-    done = subprocess.run(
-        [sys.executable, *launch.split(), recipe, *arguments, "-o", tmp_path / "store"],
-        env=os.environ | {"OMP_NUM_THREADS": "1", "CUDA_VISIBLE_DEVICES": ""},
-        capture_output=True, text=True, timeout=240,
-    )  # fmt: skip
-    assert done.returncode == 0, done.stderr
-    assert "(1/2): 100%" in done.stderr
-    assert "(2/2): 100%" in done.stderr
+    errors = run_recipe("build_datastore", *arguments, "-o", tmp_path / "store")
+    assert "(1/2): 100%" in errors
+    assert "(2/2): 100%" in errors
     by_two, by_one = Datastore.from_pretrained(tmp_path / "store"), build(stock("marian"), pairs, ngram=2)
     assert list(by_two) == list(by_one)
     assert all(map(np.array_equal, all_keys(by_two), all_keys(by_one)))

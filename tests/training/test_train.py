@@ -1,0 +1,189 @@
+import json
+from pathlib import Path
+
+import pytest
+import torch
+from safetensors.torch import load_file
+from transformers import AutoModel, AutoModelForSeq2SeqLM, pipeline
+
+from hf_nar.conversion.stock import convert_stock
+from hf_nar.text.entries import Entry
+from hf_nar.training import checkpoints
+from hf_nar.training.recipe import ARCHITECTURES, Recipe, read_recipe
+from hf_nar.training.run import hold_out
+from hf_nar.training.start import new_model
+from tests.launch import kill, run_recipe, start_recipe
+from tests.tiny import toy_pairs, word_tokenizer
+
+CONFIGS = Path(__file__).parents[2] / "recipes" / "configs"
+
+
+@pytest.fixture(autouse=True)
+def on_the_cpu(monkeypatch):
+    monkeypatch.setattr(torch.accelerator, "is_available", lambda: False)
+
+
+def weights(folder):
+    return load_file(folder / "model.safetensors")
+
+
+def report(folder):
+    return json.loads((folder / "training.json").read_text())
+
+
+def test_a_run_learns_and_its_folder_translates(cli, training, corpus, tmp_path):
+    *seen, unseen = toy_pairs(600, lengths=(2, 4))
+    corpus.write_text("".join(f"{source}\t{target}\n" for source, target in seen))
+    settings = (
+        "batch_tokens=160 update_tokens=0 vocabulary=500 learning_rate=0.01 validate_every=40 save_half=True"
+    )
+    settings += " model.d_model=32 model.dropout=0 generation.length_beam_size=1"
+    sets = [part for setting in settings.split() for part in ("--set", setting)]
+    code, output, errors = cli("train", *training, *sets, "--steps", 200, "-o", tmp_path / "run")
+    assert (code, output) == (0, ""), errors
+    assert report(tmp_path / "run")["validation_bleu"] > 90
+    assert {tensor.dtype for tensor in weights(tmp_path / "run").values()} == {torch.float16}
+    translator = pipeline("translation", model=str(tmp_path / "run"))
+    assert translator.model.dtype == torch.float32
+    assert translator.model.generation_config.length_beam_size == 1
+    assert translator(unseen[0]) == [{"translation_text": unseen[1]}]
+
+
+@pytest.mark.parametrize(("start", "files_written"), [("cmlm", 1), ("disco", 2), ("glat", 3), ("stock", 4)])
+def test_a_run_killed_as_it_saves_ends_as_an_unbroken_one(
+    cli, training, model_folder, start, files_written, tmp_path, monkeypatch
+):
+    if start == "stock":
+        (tmp_path / "tiny.toml").write_text(
+            "steps = 6\nbatch_tokens = 64\nvalidate_every = 2\nwarmup_steps = 1"
+        )
+    training += ["--model", model_folder] if start == "stock" else ["--architecture", start]
+    assert cli("train", *training, "-o", tmp_path / "unbroken")[0] == 0
+    save, written = torch.save, []
+
+    def failing_save(content, file):
+        if len(written) == files_written:
+            file.write(b"half a file")
+            raise KeyboardInterrupt
+        written.append(save(content, file))
+
+    with monkeypatch.context() as patched:
+        patched.setattr(torch, "save", failing_save)
+        assert cli("train", *training, "-o", tmp_path / "broken")[0] == 130
+    code, _, errors = cli("train", *training, "-o", tmp_path / "broken")
+    assert code == 0
+    assert ("Step 2," in errors) == (files_written < 2)
+    torch.testing.assert_close(weights(tmp_path / "broken"), weights(tmp_path / "unbroken"), rtol=0, atol=0)
+
+
+def test_two_processes_killed_and_resumed_end_as_an_unbroken_one(cli, training, tmp_path):
+    # One process adds the same gradients in another order, and Adam magnifies rounding in those near zero.
+    training += ["--architecture", "glat", "--steps", 24, "--set", "adam_epsilon=1e-4"]
+    training += ["--set", "validate_every=4"]
+    with start_recipe("train", *training, "-o", tmp_path / "two") as launcher:
+        assert any(line.startswith("Step 4,") for line in launcher.stderr)
+        kill(launcher)
+    assert not (tmp_path / "two" / "model.safetensors").exists()
+    errors = run_recipe("train", *training, "-o", tmp_path / "two")
+    assert (errors.count("Step 4,"), errors.count("Step 24,"), errors.count("Saved ")) == (0, 1, 1)
+    assert cli("train", *training, "-o", tmp_path / "one")[0] == 0
+    torch.testing.assert_close(weights(tmp_path / "two"), weights(tmp_path / "one"), rtol=0, atol=1e-5)
+
+
+def test_a_time_limit_saves_a_model_and_the_run_goes_on_later(cli, training, tmp_path):
+    assert cli("train", *training, "--minutes", 1e-9, "-o", tmp_path / "run")[0] == 0
+    assert report(tmp_path / "run")["averaged_steps"] == [1]
+    assert AutoModel.from_pretrained(tmp_path / "run").tokenizer is not None
+    assert cli("train", *training, "-o", tmp_path / "run")[0] == 0
+    assert [done["step"] for done in report(tmp_path / "run")["history"]] == [1, 2, 4, 6]
+
+
+def test_the_best_checkpoints_are_kept_and_averaged(tmp_path):
+    saved, history = checkpoints.Checkpoints(tmp_path, {}, keep=3), []
+    for step, bleu in enumerate([5.0, 9.0, 1.0, 7.0, 8.0, 2.0], 1):
+        history.append({"step": step, "bleu": bleu})
+        saved.save({"weight": torch.tensor([step**2.0]), "count": torch.tensor(step)}, history)
+    assert sorted(path.stem for path in tmp_path.glob("checkpoints/step-*")) == ["step-2", "step-4", "step-5"]
+    mean = saved.average(checkpoints.best_steps(history, 3))
+    assert (mean["weight"].item(), mean["count"].item()) == (15.0, 2)
+
+
+def test_a_conversion_is_fine_tuned_with_its_prefix_and_frozen_parts(cli, corpus, stock, tmp_path):
+    convert_stock(*stock("t5"), "cmlm", "en", "de").save_pretrained(tmp_path / "start")
+    arguments = [corpus, "--src", "en", "--tgt", "de", "--model", tmp_path / "start", "--steps", 2]
+    settings = ["--set", "freeze=['encoder']", "--set", "model.dropout=0.25"]
+    assert cli("train", *arguments, *settings, "-o", tmp_path / "run")[0] == 0
+    before, after = weights(tmp_path / "start"), weights(tmp_path / "run")
+    changed = {name.split(".")[0] for name in before if not torch.equal(before[name], after[name])}
+    assert changed == {"embed_tokens", "decoder", "copy_value", "length_head"}
+    config = AutoModel.from_pretrained(tmp_path / "run").config
+    assert (config.prefix, config.dropout) == ("to German: ", 0.25)
+
+
+def test_a_new_model_takes_a_stock_tokenizer(cli, training, model_folder, stock, tmp_path):
+    assert cli("train", *training, "--tokenizer", model_folder, "-o", tmp_path / "run")[0] == 0
+    model = AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "run")
+    assert model.tokenizer.get_vocab() == stock("marian")[1].get_vocab()
+    assert model.config.vocab_size == len(model.tokenizer)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("--set stpes=3", "no setting stpes"),
+        ("--set steps=many", "steps must be of type int"),
+        ("--set steps", "is not NAME=VALUE"),
+        ("--set learning_rate=-1", "learning_rate cannot be -1"),
+        ("--set model.widht=3", "no setting widht"),
+        ("--set model.dropout=high", "model.dropout must be of type float"),
+        ("--set generation.decoding=easy_first", "no decoding 'easy_first'"),
+        ("--set freeze=['coder']", "Cannot freeze coder"),
+        ("--set vocabulary=10", "at least 300"),
+        ("--set batch_tokens=1", "Every training pair is over 1 tokens"),
+        ("--set learning_rate=1e30", "Try a lower learning_rate"),
+        ("--architecture lstm", "must be one of cmlm"),
+        ("--model anything", "model.d_model shapes a new model"),
+    ],
+)
+def test_a_mistake_gets_one_line(cli, training, arguments, message, tmp_path):
+    code, _, errors = cli("train", *training, *arguments.split(), "-o", tmp_path / "run")
+    assert (code, errors.count("\n")) == (1, 1)
+    assert message in errors
+
+
+def test_no_folder_is_trained_over(cli, training, corpus, tmp_path):
+    assert "holds other files" in cli("train", *training, "-o", tmp_path)[2]
+    assert cli("train", *training, "-o", tmp_path / "run")[0] == 0
+    before = weights(tmp_path / "run")
+    assert "differs in seed." in cli("train", *training, "--set", "seed=1", "-o", tmp_path / "run")[2]
+    corpus.write_text(corpus.read_text().replace("hund", "dackel"))
+    assert "differs in training data" in cli("train", *training, "-o", tmp_path / "run")[2]
+    torch.testing.assert_close(weights(tmp_path / "run"), before)
+
+
+def test_held_out_sources_are_not_trained_on():
+    pairs = [Entry(str(number), f"source {number % 100}", f"target {number}") for number in range(300)]
+    kept, held = hold_out(pairs)
+    assert (len(kept), len(held)) == (285, 5)
+    assert not {pair.source for pair in kept} & {pair.source for pair in held}
+
+
+def test_the_schedules():
+    linear = Recipe(steps=6, warmup_steps=2)
+    assert [linear.rate_factor(step) for step in range(1, 7)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
+    assert Recipe(schedule="inverse_sqrt", warmup_steps=4).rate_factor(16) == 0.5
+
+
+@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.toml")), ids=lambda path: path.stem)
+def test_every_configuration_makes_every_architecture(path):
+    for architecture in ARCHITECTURES:
+        recipe = read_recipe(path, [f"architecture={architecture}"])
+        with torch.device("meta"):
+            assert new_model(recipe, word_tokenizer(), "en", "de").config.model_type == architecture
+
+
+def test_an_architectures_table_overrides_the_file_and_the_command_both():
+    path = CONFIGS / "wmt14-en-de.toml"
+    cmlm, glat = read_recipe(path), read_recipe(path, ["architecture=GLAT", "warmup_steps=7"])
+    assert (cmlm.model["dropout"], cmlm.warmup_steps) == (0.3, 10_000)
+    assert (glat.model["dropout"], glat.model["d_model"], glat.warmup_steps) == (0.1, 512, 7)
