@@ -1,7 +1,176 @@
 """hf-nar evaluate"""
 
-from typing import Any
+import argparse
+import json
+import sys
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+from transformers import AutoModelForCausalLM
+
+from ..retrieval.datastore import find_store
+from ..text.files import decode_text, naming_errors, read_entries
+from . import options
+
+if TYPE_CHECKING:
+    from ..evaluation.comparison import System
+
+_TOKENIZERS = ("13a", "intl", "zh", "ja-mecab", "ko-mecab", "char", "moses", "none")
 
 
 def add_parser(commands: Any) -> None:
-    pass
+    summary = "measure translations, and learn whether a memory helps"
+    parser = commands.add_parser("evaluate", help=summary, description=summary)
+    parser.set_defaults(run=run)
+    parser.add_argument("test", nargs="?", metavar="TEST", help="pairs, in any form that a memory may have")
+    parser.add_argument("--model", help="a name on the Hub, or a folder; not needed to score --hypotheses")
+    parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    options.add_languages(parser)
+    parser.add_argument("--memory", action="append", default=[], metavar="FILE_OR_STORE")
+    parser.add_argument("--limit", type=options.positive_int, metavar="N", help="use only the first pairs")
+
+    systems = parser.add_argument_group("systems (the first is the baseline)")
+    systems.add_argument(
+        "--system",
+        action="append",
+        metavar="NAME=VALUE,...",
+        help="options of generate(), retrieval settings, ngram or model; repeat for each row",
+    )
+    systems.add_argument(
+        "--hypotheses", action="append", default=[], type=Path, metavar="FILE", help="one translation a line"
+    )
+    systems.add_argument("--bare", action="store_true", help="generate() alone, without the pipeline")
+    systems.add_argument("--batch-size", type=options.positive_int, default=32, metavar="N")
+
+    measures = parser.add_argument_group("measures and output")
+    measures.add_argument("--tokenize", choices=_TOKENIZERS, help="for BLEU (default: the language's)")
+    measures.add_argument("--language-model", metavar="MODEL", help="for perplexity")
+    measures.add_argument("--contrastive", type=Path, metavar="FILE.json", help="ContraWSD or MuCoW items")
+    measures.add_argument("--json", type=Path, metavar="FILE", help="also write every figure and translation")
+    measures.add_argument("--plots", type=Path, metavar="FOLDER")
+
+
+def run(arguments: argparse.Namespace) -> None:
+    # These are slow to import, and translating does without them.
+    from ..evaluation.comparison import contrast
+    from ..evaluation.contrastive import read_contrastive
+    from ..evaluation.lineup import line_up, parse_settings
+    from ..evaluation.report import save_plots, tables
+
+    wanted = [parse_settings(text) for text in arguments.system or ([""] if arguments.model else [])]
+    _check(arguments, wanted)
+    memories = [store if (store := find_store(name)) is not None else name for name in arguments.memory]
+    first = memories[0] if memories else None
+    languages = (
+        arguments.src or getattr(first, "src_lang", ""),
+        arguments.tgt or getattr(first, "tgt_lang", ""),
+    )
+    if not all(languages):
+        raise ValueError("Give both languages: --src and --tgt.")
+    items = read_contrastive(arguments.contrastive)[: arguments.limit] if arguments.contrastive else None
+    entries = read_entries(arguments.test, *languages, "test") if arguments.test else []
+    given = {
+        str(path): _read_hypotheses(path, len(entries), arguments.limit) for path in arguments.hypotheses
+    }
+
+    @cache
+    def load(name: str | None) -> Any:
+        return options.load_model(argparse.Namespace(model=name or arguments.model, device=arguments.device))
+
+    with TemporaryDirectory(prefix="hf-nar-", ignore_cleanup_errors=True) as scratch:
+        systems = line_up(wanted, load, memories, languages, arguments.prefix, Path(scratch))
+        report: dict[str, Any] = {"systems": {}}
+        if entries:
+            report = _measure(arguments, entries[: arguments.limit], languages[1], systems, given)
+        for name, result in (contrast(items, systems) if items else {}).items():
+            report["systems"].setdefault(name, {}).update(result)
+
+    print(tables(report), flush=True)
+    if arguments.json:
+        arguments.json.write_text(json.dumps(report, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+    if arguments.plots:
+        arguments.plots.mkdir(parents=True, exist_ok=True)
+        save_plots(report, arguments.plots)
+
+
+def _measure(
+    arguments: argparse.Namespace,
+    entries: list[Any],
+    language: str,
+    systems: dict[str, "System"],
+    given: dict[str, list[str]],
+) -> dict[str, Any]:
+    from ..evaluation import comparison
+    from ..evaluation.scores import make_bleu
+    from ..evaluation.systems import Output
+
+    _, sources, references = zip(*entries, strict=True)
+    test = comparison.TestSet(sources, references, language, arguments.tokenize)
+    # Whatever can fail does so before the long work. One sentence also warms each system up.
+    make_bleu(language, arguments.tokenize)
+    first = next(iter(systems.values()), None)
+    if name := arguments.language_model:
+        judge = AutoModelForCausalLM.from_pretrained(name), options.load_tokenizer(name)
+        judge[0].to(first.model.device if first else arguments.device or "cpu")
+    for name, system in systems.items():
+        try:
+            system.translate([min(sources, key=len)], 1, arguments.bare)
+        except TypeError as error:
+            raise ValueError(f"A value in the system '{name}' is of the wrong kind: {error}") from error
+    with_memory = {name: system for name, system in systems.items() if system.store is not None}
+    bands, copies = (
+        comparison.match_memory(test, next(iter(with_memory.values()))) if with_memory else ([], None)
+    )
+
+    outputs = {}
+    for name, system in systems.items():
+        print(f"Translating {len(sources)} sentences: {name}", file=sys.stderr)
+        outputs[name] = system.translate(sources, arguments.batch_size, arguments.bare)
+    outputs |= {comparison.COPY: copies} if copies else {}
+    outputs |= {f"file {name}" if name in outputs else name: Output(texts) for name, texts in given.items()}
+    report = comparison.score(test, outputs, first.pieces if first else str.split)
+    for name, result in report["systems"].items():
+        if bands:
+            result |= comparison.by_match(test, result["translations"], bands)
+        if name in with_memory:
+            result |= comparison.memory_measures(test, with_memory[name])
+        if arguments.language_model:
+            result |= comparison.perplexity(result["translations"], *judge)
+    if arguments.language_model:
+        report["systems"]["references"] = comparison.perplexity(references, *judge)
+    return report
+
+
+def _check(arguments: argparse.Namespace, wanted: list[dict[str, Any]]) -> None:
+    if not (arguments.test or arguments.contrastive):
+        raise ValueError("Give a file of test pairs, or --contrastive FILE.")
+    if not arguments.test and (arguments.hypotheses or arguments.language_model or arguments.plots):
+        raise ValueError("--hypotheses, --language-model and --plots need a file of test pairs.")
+    needs_model = arguments.memory or arguments.contrastive or not arguments.hypotheses
+    if not arguments.model and (
+        any("model" not in settings for settings in wanted) or (needs_model and not wanted)
+    ):
+        raise ValueError("Give --model. Only files of --hypotheses can be scored without one.")
+    if path := arguments.json:
+        inputs = [arguments.test, arguments.contrastive, *arguments.memory, *arguments.hypotheses]
+        if path.is_dir() or not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
+        if path.resolve() in {Path(name).resolve() for name in inputs if name}:
+            raise ValueError(f"Writing {path} would overwrite another file of this command.")
+    if arguments.plots and arguments.plots.is_file():
+        raise ValueError(f"{arguments.plots} is a file, and --plots takes a folder.")
+
+
+def _read_hypotheses(path: Path, count: int, limit: int | None) -> list[str]:
+    """An empty line is an empty translation, unless it is one too many at the end."""
+    with naming_errors(str(path)):
+        lines = decode_text(path.read_bytes()).removesuffix("\n").split("\n")
+        wanted = min(count, limit or count)
+        while len(lines) > wanted and len(lines) != count and not lines[-1].strip():
+            lines.pop()
+        if len(lines) not in (count, wanted):
+            raise ValueError(f"It has {len(lines)} lines, and the test set has {count} pairs.")
+    return [line.strip() for line in lines[:wanted]]

@@ -1,10 +1,11 @@
-"""hf-nar memory build | export | info | add | remove"""
+"""hf-nar memory build | export | info | add | remove | tune"""
 
 import argparse
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..retrieval import storage
 from ..retrieval.datastore import Datastore, find_store, read_memories
 from ..retrieval.identity import ModelIdentity
 from ..text.entries import json_lines
+from ..text.files import read_entries
 from . import options
 
 
@@ -53,6 +55,16 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID")
     parser.add_argument("--source", action="append", default=[], metavar="TEXT", help="remove by source text")
 
+    parser = action(tune)
+    parser.add_argument("store", metavar="STORE")
+    parser.add_argument("--model", help="default: the name that the store was built with")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    parser.add_argument("--validation", metavar="FILE", help="default: pairs held out of the store meanwhile")
+    parser.add_argument(
+        "--limit", type=options.positive_int, default=300, metavar="N", help="default: 300 pairs"
+    )
+    parser.add_argument("--batch-size", type=options.positive_int, metavar="N")
+
 
 def build(arguments: argparse.Namespace) -> None:
     """Compute a memory's keys and save them as a store. Run it again to resume."""
@@ -67,16 +79,19 @@ def build(arguments: argparse.Namespace) -> None:
         settings |= {"ngram": arguments.ngram or first.ngram, "knn_config": first.knn_config}
         if arguments.prefix is None and ModelIdentity.of(model).matches(first._contents.model):
             settings["prefix"] = first._contents.prefix
+    # A store that is rebuilt in place goes by its name, so that another writer's changes are seen.
+    memories = arguments.files if is_own_input else _with_first(arguments.files, first)
     store = Datastore.build(
-        model, tokenizer, arguments.files, src_lang=src_lang, tgt_lang=tgt_lang, output_dir=output, **settings
+        model, tokenizer, memories, src_lang=src_lang, tgt_lang=tgt_lang, output_dir=output, **settings
     )
     print(f"Saved {len(store)} entries in {arguments.output}.", file=sys.stderr)
 
 
 def export(arguments: argparse.Namespace) -> None:
     """Print a memory's entries as JSON Lines."""
-    languages = _languages(arguments, find_store(arguments.files[0]))
-    lines = json_lines(read_memories(arguments.files, *languages), *languages)
+    first = find_store(arguments.files[0])
+    languages = _languages(arguments, first)
+    lines = json_lines(read_memories(_with_first(arguments.files, first), *languages), *languages)
     sys.stdout.buffer.writelines(line.encode() for line in lines)
     sys.stdout.buffer.flush()
 
@@ -119,11 +134,45 @@ def remove(arguments: argparse.Namespace) -> None:
     print(*ids, sep="\n")
 
 
+def tune(arguments: argparse.Namespace) -> None:
+    """Choose n and the retrieval settings by BLEU, and save them with the store."""
+    from ..evaluation import tuning  # slow to import, and translating does without it
+    from ..evaluation.report import table
+
+    folder = _store_folder(arguments.store)
+    store = Datastore.from_pretrained(folder)
+    if arguments.validation:
+        pairs = read_entries(arguments.validation, store.src_lang, store.tgt_lang, "validation")
+    else:
+        pairs = tuning.held_out(store, arguments.limit)
+    arguments.model = arguments.model or store._contents.model.name
+    model, tokenizer = options.load_model(arguments)
+    report = partial(print, file=sys.stderr)
+    choice, trials = tuning.tune(
+        model, tokenizer, store, pairs[: arguments.limit], report, batch_size=arguments.batch_size
+    )
+    rows = [[str(t.choice), f"{t.bleu:.2f}", "" if t.p is None else f"{t.p:.3f}"] for t in trials]
+    print(table(["Settings, the store's own first", "BLEU", "p"], rows), flush=True)
+    if choice == trials[0].choice:
+        report(f"Kept {choice}: nothing was significantly better.")
+    else:
+        tuning.apply(choice, model, tokenizer, folder)
+        report(f"Saved {choice} in {arguments.store}.")
+
+
+def _with_first(names: list[str], first: Datastore | None) -> list[Any]:
+    return names if first is None else [first, *names[1:]]
+
+
+def _store_folder(name: str) -> Path:
+    if not storage.is_store(Path(name)):
+        raise FileNotFoundError(f"{name} is not a datastore folder. Make one with hf-nar memory build.")
+    return Path(name)
+
+
 @contextmanager
 def _editing(name: str) -> Iterator[Datastore]:
-    folder = Path(name)
-    if not storage.is_store(folder):
-        raise FileNotFoundError(f"{name} is not a datastore folder. Make one with hf-nar memory build.")
+    folder = _store_folder(name)
     with storage.writing(folder):
         store = Datastore.from_pretrained(folder)
         yield store

@@ -76,16 +76,12 @@ class Forced:
         log_probs = self.log_probs if settings is None else self.mixed_log_probs(settings)
         return torch.bincount(self.pairs.cpu(), log_probs.cpu().double()).tolist()
 
-    def hits(self, k: int) -> list[tuple[int, int]]:
-        """For each pair, how many tokens one of their k nearest neighbours has, and how many there are."""
-        distances, ngrams = (tensor[:, 0, :k] for tensor in self.neighbours[:2])
-        is_hit = ((ngrams[..., 0] == self.tokens[:, None]) & distances.isfinite()).any(dim=-1)
+    def retrieved(self) -> tuple[list[int], list[list[int]], list[int]]:
+        """For each predicted token: its pair, its neighbours' tokens (-1 for a missing one), and itself."""
         is_last = self.pairs != torch.nn.functional.pad(self.pairs[1:], (0, 1), value=-1)
         predicted = ~(is_last & self.parallel)  # a parallel model is given its </s>
-        counts = (
-            torch.bincount(self.pairs.cpu(), flags.cpu().float()) for flags in (is_hit & predicted, predicted)
-        )
-        return list(zip(*(count.long().tolist() for count in counts), strict=True))
+        found = self.neighbours.tokens[..., 0].masked_fill(self.neighbours.distances.isinf(), -1)
+        return self.pairs[predicted].tolist(), found[predicted, 0].tolist(), self.tokens[predicted].tolist()
 
 
 def store_lookup(store: Datastore, model: PreTrainedModel, settings: Settings) -> Lookup:
@@ -102,7 +98,7 @@ def store_lookup(store: Datastore, model: PreTrainedModel, settings: Settings) -
     return lookup
 
 
-def no_lookup(sources: list[str], states: torch.Tensor) -> None:
+def no_lookup(sources: list[str], states: torch.Tensor) -> Found | None:
     return None
 
 

@@ -1,6 +1,7 @@
 """BLEU and chrF by sacreBLEU, and whether two systems differ."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import comb
 from typing import Any, NamedTuple, cast
 
@@ -19,7 +20,14 @@ class Score(NamedTuple):
 
 
 def make_bleu(language: str, tokenize: str | None = None) -> BLEU:
-    """With the tokenizer that `language` needs, unless another is named."""
+    """With the tokenizer that `language` needs, unless another is named. The papers' is `moses`."""
+    if tokenize == "moses":
+        from sacremoses import MosesTokenizer
+
+        bleu = make_bleu("", "none")
+        bleu.tokenizer = partial(MosesTokenizer(base_language(language)).tokenize, return_str=True)
+        bleu.tokenizer_signature = tokenize
+        return bleu
     try:
         return BLEU(trg_lang=base_language(language), tokenize=tokenize, force=tokenize == "none")
     except RuntimeError as error:  # the Japanese and Korean tokenizers are extras of sacreBLEU

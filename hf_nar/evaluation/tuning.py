@@ -2,7 +2,7 @@
 
 import logging
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import asdict, replace
 from itertools import product
 from pathlib import Path
@@ -88,7 +88,8 @@ def tune(
     ngrams = sorted({store.ngram, *range(1, 5 if is_parallel(model) else 4)})
 
     with TemporaryDirectory(prefix="hf-nar-", ignore_cleanup_errors=True) as scratch:
-        stores = {n: variant(store, n, set(map(canonical, sources)), Path(scratch)) for n in ngrams}
+        unset = Datastore(replace(store._contents, knn_config=KNNConfig()))
+        stores = {n: variant(unset, n, Path(scratch), set(map(canonical, sources))) for n in ngrams}
         if not len(stores[1]):
             raise ValueError("Every entry of the store is a validation pair, so nothing is left to search.")
         report(f"Searching once along {len(pairs)} pairs.")
@@ -155,8 +156,8 @@ def _grid(defaults: KNNConfig, gate: bool, unit: float) -> Iterator[KNNConfig]:
         yield replace(defaults, k=k, weight=weight, temperature=temperature, gate=gate)
 
 
-def variant(store: Datastore, ngram: int, left_out: set[str], scratch: Path) -> Datastore:
-    """The store with another n, no settings and without some sources. Changed keys go to disk."""
+def variant(store: Datastore, ngram: int, scratch: Path, left_out: Container[str] = ()) -> Datastore:
+    """The store with another n, and without some sources. Keys that change go to files in `scratch`."""
     parts = []
     for original in store._contents.parts:
         kept = [i for i, entry in enumerate(original.entries) if canonical(entry.source) not in left_out]
@@ -166,10 +167,9 @@ def variant(store: Datastore, ngram: int, left_out: set[str], scratch: Path) -> 
         if ngram != store.ngram:
             part = part.pooled(ngram) if store.ngram == 1 else Part.of_text(part.entries)
         if part is not original and part.has_keys:
-            part.write(scratch / part.name)
+            if not (scratch / part.name).exists():  # one that exists may be mapped
+                part.write(scratch / part.name)
             part = Part.open(part.name, scratch / part.name)
         parts.append(part)
     index = store._contents.index if ngram == store.ngram else None
-    return Datastore(
-        replace(store._contents, ngram=ngram, knn_config=KNNConfig(), parts=tuple(parts), index=index)
-    )
+    return Datastore(replace(store._contents, ngram=ngram, parts=tuple(parts), index=index))

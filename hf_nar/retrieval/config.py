@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import asdict, dataclass, replace
+from numbers import Real
 from typing import Literal, NamedTuple
 
 _DEFAULT_K = 16
@@ -36,9 +37,11 @@ class KNNConfig:
             raise ValueError(f"scope must be 'similar' or 'all', not {self.scope!r}.")
         if self.k is not None and (not isinstance(self.k, int) or self.k < 1):
             raise ValueError(f"k must be a whole number of at least 1, not {self.k!r}.")
-        if self.weight is not None and not 0 <= self.weight <= 1:
+        if self.weight is not None and not (isinstance(self.weight, Real) and 0 <= float(self.weight) <= 1):
             raise ValueError(f"weight must be from 0 to 1, not {self.weight!r}.")
-        if self.temperature is not None and not 0 < self.temperature < math.inf:
+        if self.temperature is not None and not (
+            isinstance(self.temperature, Real) and 0 < float(self.temperature) < math.inf
+        ):
             raise ValueError(f"temperature must be a positive number, not {self.temperature!r}.")
         for name in ("gate", "beam_update"):
             if getattr(self, name) not in (None, True, False):

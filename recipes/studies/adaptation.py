@@ -63,7 +63,7 @@ def rivals(study: Study, job: str, corpus: str) -> None:
             if name in done:
                 continue
             if n not in stores:
-                stores[n] = variant(store, n, set(), Path(scratch))
+                stores[n] = variant(store, n, Path(scratch))
             options = {"batch_size": _BATCH_SIZE_FOR_ALL_KEYS} if "scope" in settings else {}
             config = KNNConfig(**settings)
             output = _translate(model, codec, sources, memory=stores[n], knn_config=config, **options)
@@ -85,7 +85,7 @@ def tuned(study: Study, job: str, corpus: str) -> None:
     if choice != trials[0].choice:
         with TemporaryDirectory() as scratch:
             options = {
-                "memory": variant(store, choice.ngram, set(), Path(scratch)),
+                "memory": variant(store, choice.ngram, Path(scratch)),
                 "knn_config": choice.config,
             }
             output = _translate(model, codec, study.sides(corpus, "test")[0], **options)

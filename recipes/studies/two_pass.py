@@ -1,6 +1,7 @@
 """n-gram kNN-MT with a GLAT: the paper's rows, the other readings of its second pass, and the defaults."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
@@ -10,7 +11,7 @@ import torch
 from transformers import PreTrainedModel
 
 from hf_nar import Datastore
-from hf_nar.evaluation.forcing import force, store_lookup
+from hf_nar.evaluation.forcing import Forced, force, store_lookup
 from hf_nar.evaluation.scores import make_bleu
 from hf_nar.evaluation.systems import run_bare
 from hf_nar.evaluation.tuning import temperatures
@@ -91,7 +92,7 @@ def rows(study: Study, job: str, setting: str) -> None:
             texts=texts,
             validation_texts=outputs[best],
             settings=grid[best],
-            hits=forced.hits(TOP_K),
+            hits=_hits(forced),
             seconds=time.perf_counter() - started,
         )
 
@@ -105,7 +106,15 @@ def defaults(study: Study, job: str, setting: str) -> None:
     )
     lookup = store_lookup(store, model, store._settings(None))
     (forced,) = force(model, codec, study.pairs("multi30k", "test"), [lookup])
-    study.save(job, "default", **test._asdict(), validation_texts=validation.texts, hits=forced.hits(TOP_K))
+    study.save(job, "default", **test._asdict(), validation_texts=validation.texts, hits=_hits(forced))
+
+
+def _hits(forced: Forced) -> list[tuple[int, int]]:
+    """For each sentence, its tokens that one of their nearest neighbours has, and all its tokens."""
+    hits = defaultdict(list)
+    for pair, found, token in zip(*forced.retrieved(), strict=True):
+        hits[pair].append(token in found[:TOP_K])
+    return [(sum(hits[pair]), len(hits[pair])) for pair in sorted(hits)]
 
 
 def _drafts(model: PreTrainedModel, codec: Codec, sources: Sequence[str]) -> Iterator[_Draft]:
