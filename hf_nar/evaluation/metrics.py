@@ -1,4 +1,4 @@
-"""The papers' measures as `evaluate.Metric` classes. None needs the network. docs/evaluating.md lists them."""
+"""The papers' measures as `evaluate.Metric` classes that work offline. docs/evaluating.md lists them."""
 
 import math
 from bisect import bisect_right
@@ -133,7 +133,7 @@ class RetrievalAccuracy(_Metric):
 
 
 class ContrastiveAccuracy(_Metric):
-    """How often the reference scores above all its contrastives. Each list has the reference's score first."""
+    """How often the reference scores above all its contrastives. In each list the reference's is first."""
 
     inputs: ClassVar = {"predictions": List(Value("float64"))}
 
@@ -153,7 +153,7 @@ def bleu_by_group(
     """`groups` has one of `names` for each sentence. An empty group is left out."""
     bleu, scored = make_bleu(language, tokenize), {}
     for name in names:
-        if members = [i for i, group in enumerate(groups) if group == name]:
+        if members := [i for i, group in enumerate(groups) if group == name]:
             score = bleu.corpus_score([texts[i] for i in members], [[references[i] for i in members]])
             scored[name] = {"sentences": len(members), "bleu": score.score}
     return scored

@@ -1,0 +1,68 @@
+"""Scoring along a translation must give what decoding gives it."""
+
+import pytest
+import torch
+
+from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
+from hf_nar.evaluation import forcing
+from hf_nar.evaluation.forcing import force, store_lookup
+from hf_nar.generation.two_pass import apply_neighbours
+from hf_nar.retrieval.codec import Codec
+from tests.tiny import LANGUAGES, PAIRS, parallel_model, toy_pairs, word_tokenizer
+
+TESTS = [*toy_pairs(3, seed=1), ("zzz", "rot")]  # the last is like no entry
+CONFIGS = [KNNConfig(), KNNConfig("all", k=3, weight=0.6, temperature=4.0)]
+
+
+def forced_totals(model, codec, store, config, pairs):
+    """From one wide search, as in tuning."""
+    wide = store._settings(KNNConfig(config.scope, k=32, gate=False))
+    (forced,) = force(model, codec, pairs, [store_lookup(store, model, wide)])
+    return forced.totals(store._settings(config))
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+def test_forced_scores_are_those_of_the_logits_processor(stock, config, monkeypatch):
+    model, tokenizer = stock("t5")
+    codec, store = (
+        Codec(model, tokenizer, **LANGUAGES),
+        Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=2),
+    )
+    expected = []
+    for source, target in TESTS:
+        input_ids, (labels,) = torch.tensor(codec.encode_sources([source])), codec.encode_targets([target])
+        scores = []
+
+        def follow(written, mixed, labels=labels, scores=scores):
+            label = labels[written.shape[1] - 1]
+            scores.append(mixed.log_softmax(-1)[0, label].item())
+            return torch.zeros_like(mixed).index_fill(1, torch.tensor(label), 1.0)
+
+        with KNNLogitsProcessor(model, store, knn_config=config) as knn:
+            model.generate(input_ids, logits_processor=[knn, follow], max_length=30)
+        expected.append(sum(scores))
+    assert forced_totals(model, codec, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
+    monkeypatch.setattr(forcing, "_MOST_TOKENS_PER_BATCH", 1)
+    assert forced_totals(model, codec, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
+
+
+@pytest.mark.parametrize("config", CONFIGS)
+@torch.no_grad()
+def test_forced_scores_are_those_of_two_pass_decoding(config):
+    model, tokenizer = parallel_model("glat"), word_tokenizer()
+    codec, store = (
+        Codec(model, tokenizer, **LANGUAGES),
+        Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=3),
+    )
+    source, target = TESTS[0]
+    input_ids, labels = (
+        torch.tensor(codec.encode_sources([source])),
+        torch.tensor(codec.encode_targets([target])),
+    )
+    encoded, canvas = model._forced_canvas(input_ids, torch.ones_like(input_ids), labels)
+    retrieval = store._retriever_for(model).start([source], store._settings(config), model.device)
+    apply_neighbours(model, encoded, canvas, retrieval, ngram=3)
+
+    codec.encode_targets = lambda _: canvas.tokens.tolist()
+    (total,) = forced_totals(model, codec, store, config, [(source, "")])
+    assert total == pytest.approx(canvas.log_probs.sum().item(), abs=1e-3)
