@@ -2,7 +2,7 @@
 
 import importlib.util
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,9 +13,14 @@ import torch
 from .parts import Part
 
 EXACT_SEARCH_LIMIT = 50_000
-_BYTE_PER_DIMENSION_LIMIT = 10_000_000  # larger stores are product-quantised
+_PROJECTED_FROM = 1_000_000  # the index of this many keys holds only their main directions
+_BYTE_PER_DIMENSION_LIMIT = 20_000_000  # larger stores are product-quantised
+_VARIANCE_KEPT = 0.96
+_PRODUCT_QUANTISERS = 64
 _TRAINING_KEYS_PER_LIST = 40
 _LISTS_SEARCHED = 16
+_GROUPS_SEARCHED = 4
+_LARGE_INDEX_ITERATIONS = 5  # of k-means
 _ROW_BITS = 32
 
 
@@ -52,7 +57,7 @@ class KeyIndex:
                 index = cls(faiss.read_index(str(saved.path), flags), list(saved.slots))
             except RuntimeError as error:
                 raise ValueError(f"{saved.path} is damaged. Build the store again from itself.") from error
-        if index is None or 2 * index.faiss_index.nlist < _list_count(parts):
+        if index is None or 2 * faiss.extract_index_ivf(index.faiss_index).nlist < _list_count(parts):
             index = cls(_train(parts), [])
         index._update(parts)
         return index
@@ -82,11 +87,15 @@ class KeyIndex:
                 self.faiss_index.remove_ids(stale)
                 self.slots[slot] = None
         indexed = set(self.slots)
-        for part in parts:
-            if part.name not in indexed:
-                ids = (len(self.slots) << _ROW_BITS) + np.arange(part.offsets[-1])
-                self.faiss_index.add_with_ids(part.keys.vectors.astype(np.float32), ids)
-                self.slots.append(part.name)
+        new = [part for part in parts if part.name not in indexed]
+        if not new:
+            return
+        add = _adder(self.faiss_index)
+        for part in new:
+            ids = (len(self.slots) << _ROW_BITS) + np.arange(part.offsets[-1])
+            # torch widens float16 several times faster than numpy does.
+            add(torch.tensor(part.keys.vectors).float().numpy(), ids)
+            self.slots.append(part.name)
 
 
 def is_current(saved: IndexFile, parts: Sequence[Part]) -> bool:
@@ -119,11 +128,58 @@ def _list_count(parts: Sequence[Part]) -> int:
 
 
 def _train(parts: Sequence[Part]) -> Any:
-    total, width = sum(part.offsets[-1] for part in parts), parts[0].keys.vectors.shape[1]
-    lists = _list_count(parts)
-    coding = "SQ8" if total <= _BYTE_PER_DIMENSION_LIMIT else f"PQ{math.gcd(width, 64)}np"
+    faiss = _import_faiss()
+    total, lists = sum(part.offsets[-1] for part in parts), _list_count(parts)
     stride = max(1, total // (lists * _TRAINING_KEYS_PER_LIST))
-    faiss_index = _import_faiss().index_factory(width, f"IVF{lists},{coding}")
-    faiss_index.train(np.concatenate([part.keys.vectors[::stride] for part in parts], dtype=np.float32))
-    faiss_index.nprobe = _LISTS_SEARCHED
-    return faiss_index
+    sample = np.concatenate([part.keys.vectors[::stride] for part in parts], dtype=np.float32)
+    projection = _main_directions(sample) if total >= _PROJECTED_FROM else None
+    if projection is not None:
+        sample = projection.apply(sample)
+    width = sample.shape[1]
+    coding = "SQ8" if total <= _BYTE_PER_DIMENSION_LIMIT else f"PQ{math.gcd(width, _PRODUCT_QUANTISERS)}np"
+    inverted = faiss.index_factory(width, f"IVF{lists},{coding}")
+    inverted.nprobe = _LISTS_SEARCHED
+    if projection is None:
+        inverted.train(sample)
+        return inverted
+
+    inverted.cp.niter = _LARGE_INDEX_ITERATIONS
+    inverted.train(sample)
+    return faiss.IndexPreTransform(projection, inverted)
+
+
+def _main_directions(sample: np.ndarray) -> Any:
+    """A projection that keeps nearly all the variance. t5-small's states need 128 of their 512 dimensions."""
+    faiss, width = _import_faiss(), sample.shape[1]
+    sample = np.ascontiguousarray(sample[:: max(1, len(sample) // (100 * width))])
+    variances = np.linalg.eigvalsh(np.cov(sample.T))[::-1]
+    needed = 1 + int(np.searchsorted(variances.cumsum(), _VARIANCE_KEPT * variances.sum()))
+    kept = min(width, math.ceil(needed / _PRODUCT_QUANTISERS) * _PRODUCT_QUANTISERS)
+    # The random rotation gives each quantiser an equal share of the variance.
+    projection = faiss.PCAMatrix(width, kept, 0, True)
+    projection.train(sample)
+    return projection
+
+
+def _adder(faiss_index: Any) -> Callable[[np.ndarray, np.ndarray], None]:
+    """A large index finds a key's list among the nearest groups of lists, which is several times quicker."""
+    faiss = _import_faiss()
+    if not isinstance(faiss_index, faiss.IndexPreTransform):
+        return faiss_index.add_with_ids
+    from faiss.contrib.ivf_tools import add_preassigned
+
+    inverted = faiss.extract_index_ivf(faiss_index)
+    centroids = inverted.quantizer.reconstruct_n()
+    grouped = faiss.index_factory(inverted.d, f"IVF{math.isqrt(inverted.nlist)},Flat")
+    grouped.cp.min_points_per_centroid = 1
+    grouped.train(centroids)
+    grouped.add(centroids)
+    grouped.nprobe = _GROUPS_SEARCHED
+
+    def add(vectors: np.ndarray, ids: np.ndarray) -> None:
+        projected = faiss_index.chain.at(0).apply(vectors)
+        lists = grouped.assign(projected, 1)[:, 0].clip(min=0)  # a key with no list would be lost
+        add_preassigned(inverted, projected, lists, ids)
+        faiss_index.ntotal = inverted.ntotal
+
+    return add
