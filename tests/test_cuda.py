@@ -5,7 +5,9 @@ import torch
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNConfig
+from hf_nar.modeling import fast
 from hf_nar.retrieval import index
+from tests.generation.test_fast import INPUTS, MODELS, relative_error
 from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
@@ -35,3 +37,48 @@ def test_a_training_step_in_half_precision(family):
         loss = model(ids, labels=ids).loss
     loss.backward()
     assert loss.isfinite()
+
+
+@pytest.mark.parametrize(("family", "settings"), MODELS)
+def test_graphs_compute_nearly_what_the_model_does(family, settings):
+    model = parallel_model(family, init_std=0.15, d_model=32, **settings).cuda()
+    engine = fast.CudaEngine(model)
+    for _ in ("captured", "replayed"):
+        assert 0 < relative_error(engine, model, "cuda") < 0.03
+    assert len(engine._decode._graphs) == 1
+
+
+@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+def test_graphs_translate_as_the_same_code_does_without_them(family, monkeypatch):
+    model, tokenizer = parallel_model(family).cuda(), word_tokenizer()
+    store = Datastore.build(model, tokenizer, PAIRS, **LANGUAGES)
+    batches = [
+        tokenizer([source for source, _ in PAIRS[start : start + 4]], padding=True, return_tensors="pt")
+        for start in (0, 4, 0)
+    ]
+
+    def translations(model):
+        return [
+            model.generate(**inputs.to("cuda"), fast=True, length_beam_size=1, datastore=store).tolist()
+            for inputs in batches
+        ]
+
+    graphed = translations(model)
+    monkeypatch.setattr(fast, "Graphed", lambda function: function)
+    assert graphed == translations(copy.deepcopy(model))
+
+
+def test_a_fast_pass_does_not_wait_for_the_host():
+    model, ids = parallel_model("cmlm").cuda(), INPUTS["input_ids"].cuda()
+    runner = model._fast(None)
+
+    def one_pass():
+        return runner.best_tokens(runner.decode(ids, ids > 5, runner.encode(ids, ids != 1)).flatten(0, 1))[1]
+
+    captured = one_pass()
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        replayed = one_pass()
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert torch.equal(replayed, captured)

@@ -15,9 +15,13 @@ class ParallelModel(Protocol):
 
     config: Any
 
+    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Any: ...
+
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Any) -> torch.Tensor: ...
 
     def token_log_probs(self, states: torch.Tensor) -> torch.Tensor: ...
+
+    def best_tokens(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]: ...
 
 
 class Pass(NamedTuple):
@@ -81,9 +85,10 @@ class Canvas:
         `source`, `masked` and `visible` have one row for each of `rows`.
         """
         before = self.tokens[rows]
-        states = model.decode(before, visible, source)[masked]
-        log_probs, tokens = model.token_log_probs(states).max(dim=-1)
+        # First, because it waits for the device, which can then run the whole pass without a stop.
         row_numbers, positions = masked.nonzero(as_tuple=True)
+        states = model.decode(before, visible, source)[row_numbers, positions]
+        log_probs, tokens = model.best_tokens(states)
         where = rows[row_numbers], positions
         self.tokens[where], self.log_probs[where] = tokens, log_probs
         self.passes[rows] += 1

@@ -7,6 +7,9 @@ import torch
 from .canvas import Canvas, EncodedSource, ParallelModel
 from .masks import select_masks
 
+# A length is hopeless once its mean log-probability is this far below the best length's.
+_HOPELESS_MARGIN = 0.25
+
 
 def mask_predict(
     model: ParallelModel,
@@ -15,8 +18,12 @@ def mask_predict(
     steps: int,
     repeat_steps: Container[int] = (),
     stop_early: bool = False,
+    rivals: int = 1,
 ) -> None:
-    """Repeats are masked first in `repeat_steps`. With `stop_early`, a row ends when it stops changing."""
+    """Repeats are masked first in `repeat_steps`. With `stop_early`, a row ends when it stops changing.
+
+    Of each `rivals` adjacent rows only the best is wanted, so those that fall far behind are given up.
+    """
     rows = torch.arange(len(canvas.tokens), device=canvas.tokens.device)
     for step in range(steps):
         masked = canvas.free[rows]
@@ -29,8 +36,20 @@ def mask_predict(
                 tokens == model.config.mask_token_id
             )  # where it is <unk>, the model may have predicted it
         changed = canvas.predict(model, source, rows, masked, ~masked)
-        if stop_early and step < steps - 1 and not changed.all():
-            going_on = changed.nonzero()[:, 0]
-            if not len(going_on):
-                break
+        if step == steps - 1 or not (stop_early or rivals > 1):
+            continue
+        alive = changed if stop_early else torch.ones_like(changed)
+        if rivals > 1:
+            alive &= ~_give_up_hopeless(canvas, rivals)[rows]
+        going_on = alive.nonzero()[:, 0]
+        if not len(going_on):
+            break
+        if len(going_on) < len(rows):
             rows, source = rows[going_on], source.select(going_on)
+
+
+def _give_up_hopeless(canvas: Canvas, rivals: int) -> torch.Tensor:
+    scores = canvas.mean_log_probs().view(-1, rivals)
+    hopeless = (scores < scores.amax(dim=1, keepdim=True) - _HOPELESS_MARGIN).flatten()
+    canvas.log_probs.masked_fill_(hopeless[:, None], -torch.inf)  # unfinished, so it must not win
+    return hopeless

@@ -9,7 +9,14 @@ from ..retrieval.datastore import Datastore
 
 EASY_FIRST = ("easy_first", "mask_repeat_easy_first")
 # What a checkpoint's generation_config may set.
-SAVED_OPTIONS = ("decoding", "num_iterations", "length_beam_size", "mask_repeat_variant", "remove_duplicates")
+SAVED_OPTIONS = (
+    "decoding",
+    "num_iterations",
+    "length_beam_size",
+    "mask_repeat_variant",
+    "remove_duplicates",
+    "shortlist",
+)
 
 _VARIANTS = (None, "W", "A", "F")
 # Seq2SeqTrainer passes these. Decoding must not look at labels.
@@ -27,6 +34,8 @@ class Options:
     length_beam_size: int
     mask_repeat_variant: str | None = None
     remove_duplicates: bool = False
+    shortlist: Sequence[int] | None = None
+    fast: bool = False
     num_return_sequences: int = 1
     max_length: int | None = None
     max_new_tokens: int | None = None
@@ -61,6 +70,8 @@ class Options:
             raise TypeError(f"datastore must be an hf_nar.Datastore, not {type(self.datastore).__name__}.")
         if self.knn_config is not None and self.datastore is None:
             raise ValueError("knn_config needs a datastore.")
+        if self.shortlist is not None and not isinstance(self.shortlist, list | tuple | range):
+            raise TypeError(f"shortlist must be a list of token ids, not a {type(self.shortlist).__name__}.")
 
     @property
     def most_tokens(self) -> int | None:
@@ -77,6 +88,11 @@ class Options:
         return {"A": range(end), "F": range(half)}.get(self.mask_repeat_variant or "", range(half, end))
 
     @property
+    def drops_lengths(self) -> bool:
+        """Not if the runners-up are wanted, or if a teacher may rank them otherwise."""
+        return self.fast and self.num_return_sequences == 1 and self.teacher is None
+
+    @property
     def stops_early(self) -> bool:
         return self.decoding == "mask_repeat_predict" and self.mask_repeat_variant != "W"
 
@@ -91,6 +107,8 @@ def resolve_options(given: Mapping[str, Any], generation_config: Any, decodings:
     }
     if unknown := [name for name in given if name not in names]:
         raise ValueError(f"A parallel model has no option {', '.join(unknown)}. It has {', '.join(names)}.")
+    if given.get("shortlist") is not None and not given.get("fast"):
+        raise ValueError("shortlist needs fast=True.")
     saved = {
         name: value for name in SAVED_OPTIONS if (value := getattr(generation_config, name, None)) is not None
     }

@@ -9,7 +9,7 @@ from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
 from transformers.utils import ModelOutput
 
 from ..retrieval.states import evaluating
-from .canvas import Canvas, EncodedSource
+from .canvas import Canvas, EncodedSource, ParallelModel
 from .easy_first import easy_first
 from .mask_predict import mask_predict
 from .masks import continues_run
@@ -61,8 +61,9 @@ class ParallelGenerationMixin(GenerationMixin):
         if options.datastore is not None:
             options.datastore._check_model(self)
 
-        with evaluating(self):
-            encoded = self.encode(input_ids, mask)
+        model: ParallelModel = self._fast(options.shortlist) if options.fast else self
+        with torch.no_grad() if options.fast else evaluating(self):
+            encoded = model.encode(input_ids, mask)
             lengths = self.likeliest_lengths(encoded, options.length_beam_size)
             if options.most_tokens:
                 lengths = lengths.clamp(max=options.most_tokens)
@@ -71,7 +72,7 @@ class ParallelGenerationMixin(GenerationMixin):
             canvas = Canvas.blank(
                 self.config, lengths.flatten(), options.datastore is not None, options.output_passes
             )
-            self._refine(encoded.select(owners), canvas, options, options.length_beam_size)
+            _refine(model, encoded.select(owners), canvas, options, options.length_beam_size)
 
             if options.teacher is None:
                 given = 1 if options.decoding in EASY_FIRST else self.config.conventions.scored_given_tokens
@@ -84,7 +85,9 @@ class ParallelGenerationMixin(GenerationMixin):
             ).flatten()
             canvas = canvas.select(rows)
             if options.datastore is not None:
-                self._follow_memory(encoded.select(owners[rows]), canvas, input_ids, _lookup_texts, options)
+                self._follow_memory(
+                    model, encoded.select(owners[rows]), canvas, input_ids, _lookup_texts, options
+                )
         return _output(canvas, scores[rows], self.config, options)
 
     def retrieval_states(
@@ -105,21 +108,12 @@ class ParallelGenerationMixin(GenerationMixin):
         options = resolve_options({}, self.generation_config, self.decodings)
         encoded = self.encode(input_ids, attention_mask.bool())
         canvas = Canvas.blank(self.config, self.target_lengths(labels), keep_states=True, keep_history=False)
-        self._refine(encoded, canvas, options, candidates=1)
+        _refine(self, encoded, canvas, options, candidates=1)
         return encoded, canvas
-
-    def _refine(self, source: EncodedSource, canvas: Canvas, options: Options, candidates: int) -> None:
-        if options.decoding in EASY_FIRST:
-            easy_first(
-                self, source, canvas, options.num_iterations, candidates, options.decoding != "easy_first"
-            )
-        else:
-            mask_predict(
-                self, source, canvas, options.num_iterations, options.repeat_steps, options.stops_early
-            )
 
     def _follow_memory(
         self,
+        model: ParallelModel,
         source: EncodedSource,
         canvas: Canvas,
         input_ids: torch.Tensor,
@@ -132,7 +126,18 @@ class ParallelGenerationMixin(GenerationMixin):
         texts = texts or [retriever.codec.decode_source(ids) for ids in input_ids.tolist()]
         retrieval = retriever.start(texts, store._settings(options.knn_config), canvas.tokens.device)
         if retrieval is not None:
-            apply_neighbours(self, source, canvas, retrieval, store.ngram)
+            apply_neighbours(model, source, canvas, retrieval, store.ngram)
+
+
+def _refine(
+    model: ParallelModel, source: EncodedSource, canvas: Canvas, options: Options, candidates: int
+) -> None:
+    steps = options.num_iterations
+    if options.decoding in EASY_FIRST:
+        easy_first(model, source, canvas, steps, candidates, options.decoding != "easy_first")
+    else:
+        rivals = candidates if options.drops_lengths else 1
+        mask_predict(model, source, canvas, steps, options.repeat_steps, options.stops_early, rivals)
 
 
 def _compact(tokens: torch.Tensor, kept: torch.Tensor, pad_id: int) -> torch.Tensor:

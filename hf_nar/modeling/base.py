@@ -1,6 +1,7 @@
 """What the parallel models share: the encoder, the decoder and the loss."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, ClassVar, cast
 
 import torch
@@ -12,32 +13,12 @@ from ..generation.masks import lowest
 from ..generation.parallel import ParallelGenerationMixin
 from . import lengths
 from .configuration import ParallelConfig
-from .layers import Attention, KeyValues, Layer, Stack, soft_copy
+from .fast import FastModel, fast_model
+from .layers import Attention, Layer, Stack, soft_copy
 from .sharing import SharingMixin
+from .source import Source
 
 _IGNORED_LABEL = -100
-
-
-@dataclass(frozen=True)
-class Source:
-    """All that the decoder needs of a source, computed once for every pass and length candidate."""
-
-    input_ids: torch.Tensor
-    real: torch.Tensor
-    length_logits: torch.Tensor
-    key_values: list[KeyValues]  # for each decoder layer
-    copy_values: torch.Tensor | None = None  # for the soft copy
-
-    def select(self, rows: torch.Tensor) -> "Source":
-        key_values = [KeyValues(keys[rows], values[rows]) for keys, values in self.key_values]
-        return replace(
-            self,
-            input_ids=self.input_ids[rows],
-            real=self.real[rows],
-            length_logits=self.length_logits[rows],
-            key_values=key_values,
-            copy_values=None if self.copy_values is None else self.copy_values[rows],
-        )
 
 
 @dataclass
@@ -164,6 +145,10 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             -1, torch.tensor(banned, device=logits.device), -torch.inf
         )
 
+    def best_tokens(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The log-probability of each state's likeliest token, and that token."""
+        return self.token_log_probs(states).max(dim=-1)
+
     def likeliest_lengths(self, source: Source, count: int) -> torch.Tensor:
         return lengths.likeliest(self.config, source.length_logits, source.real, count)
 
@@ -174,6 +159,9 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
                 "tokenizer adds it, and that the configuration has the tokenizer's special ids."
             )
         return (targets != self.config.pad_token_id).sum(dim=1) - 1
+
+    def _fast(self, shortlist: Sequence[int] | None) -> FastModel:
+        return fast_model(self, shortlist)
 
     def _cross_attention(self, layer: int) -> Attention:
         return Attention(self.config)

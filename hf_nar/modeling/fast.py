@@ -1,0 +1,218 @@
+"""What `generate(fast=True)` decodes with: int8 on a CPU, and half precision and graphs on a GPU."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
+
+import torch
+from torch import nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from ..generation.graphs import Graphed
+from ..generation.int8 import Int8Linear
+from .source import Source
+from .twin import MakeLinear, Snapshot, make_twin
+
+if TYPE_CHECKING:
+    from .base import ParallelTranslationModel
+
+# On a CPU thread, products reach their full speed at about this many positions. More only spill the cache.
+_POSITIONS_PER_THREAD = 256
+# Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
+_MOST_GRAPHED_POSITIONS = 8192
+_GRAPHED_WIDTH_STEP = 16
+
+# Kept beside the model and not on it, so the model saves, copies and pickles as before.
+_made: WeakKeyDictionary[nn.Module, tuple[Snapshot, "Engine"]] = WeakKeyDictionary()
+
+
+def fast_model(model: "ParallelTranslationModel", shortlist: Sequence[int] | None) -> "FastModel":
+    """Made on first use, and again whenever the model's weights have changed or moved."""
+    if model not in _made or not _made[model][0].matches(model):
+        if type(model.lm_head) is not nn.Linear or len({p.device for p in model.parameters()}) > 1:
+            raise ValueError("fast=True needs a model that is on one device, with a plain output layer.")
+        kind = {"cpu": CpuEngine, "cuda": CudaEngine}.get(model.device.type, HalfEngine)
+        _made[model] = Snapshot(model), kind(model)
+    engine = _made[model][1]
+    return FastModel(engine, engine.head(shortlist))
+
+
+class Head:
+    """An output layer over the `tokens` that a sentence may hold, among a shortlist if there is one."""
+
+    def __init__(
+        self, model: "ParallelTranslationModel", shortlist: Sequence[int] | None, make_linear: MakeLinear
+    ) -> None:
+        config, layer = model.config, model.lm_head
+        tokens = set(range(config.vocab_size))
+        if shortlist is not None:
+            if strange := [token for token in shortlist if token not in tokens]:
+                raise ValueError(f"shortlist takes token ids below {config.vocab_size}, not {strange[0]!r}.")
+            tokens = {*shortlist, config.eos_token_id}
+        banned = {getattr(config, name) for name in config.conventions.banned}
+        tokens -= banned
+        if not tokens - {config.eos_token_id}:
+            raise ValueError("shortlist has no token that a sentence can hold.")
+        rows = [*sorted(tokens), *([] if config.conventions.renormalizes else banned)]
+        index = torch.tensor(rows, dtype=torch.long, device=layer.weight.device)
+        self.tokens = index[: len(tokens)]
+        self._linear = make_linear(layer.weight[index], None if layer.bias is None else layer.bias[index])
+
+    def log_probs(self, states: torch.Tensor) -> torch.Tensor:
+        return self._linear(states).log_softmax(dim=-1, dtype=torch.float32)[..., : len(self.tokens)]
+
+
+class FastModel:
+    """Stands in for the model during one `generate()`."""
+
+    def __init__(self, engine: "Engine", head: Head) -> None:
+        self._engine, self._head, self.config = engine, head, engine.twin.config
+        self.encode, self.decode = engine.encode, engine.decode
+
+    def best_tokens(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        found = [
+            self._head.log_probs(some).max(dim=-1) for some in states.split(self._engine.positions_at_once)
+        ]
+        log_probs, places = (torch.cat(tensors) for tensors in zip(*found, strict=True))
+        return log_probs, self._head.tokens[places]
+
+    def token_log_probs(self, states: torch.Tensor) -> torch.Tensor:
+        """Over the whole vocabulary, since a memory's words need not be on the shortlist."""
+        head = self._engine.head(None)
+        log_probs = states.new_full((*states.shape[:-1], self.config.vocab_size), -torch.inf)
+        return log_probs.index_copy_(-1, head.tokens, head.log_probs(states))
+
+
+class Engine:
+    """Runs a twin of the model in the way that suits its device."""
+
+    positions_at_once: int
+
+    def __init__(self, model: "ParallelTranslationModel", make_linear: MakeLinear) -> None:
+        self.twin, self._make_linear = make_twin(model, make_linear), make_linear
+        self._heads: dict[tuple[int, ...] | None, Head] = {}
+
+    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
+        raise NotImplementedError
+
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+        raise NotImplementedError
+
+    def head(self, shortlist: Sequence[int] | None) -> Head:
+        key = None if shortlist is None else tuple(shortlist)
+        head = self._heads.get(key)
+        if head is None:
+            head = Head(self.twin, key, self._make_linear)
+            # The whole vocabulary's is kept, and the latest shortlist's.
+            kept = {old: value for old, value in self._heads.items() if None in (old, key)}
+            self._heads = kept | {key: head}
+        return head
+
+
+class CpuEngine(Engine):
+    def __init__(self, model: "ParallelTranslationModel") -> None:
+        super().__init__(model, Int8Linear)
+
+    @property
+    def positions_at_once(self) -> int:  # type: ignore[override]
+        return _POSITIONS_PER_THREAD * torch.get_num_threads()
+
+    @torch.inference_mode()
+    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
+        return self.twin.encode(input_ids, real)
+
+    @torch.inference_mode()
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+        """Rows of like length go together, so next to no padding is computed. Its states are zero."""
+        lengths = (tokens != self.twin.config.pad_token_id).sum(dim=1)
+        if tokens.numel() <= self.positions_at_once and int(lengths.max()) == tokens.shape[1]:
+            return self.twin.decode(tokens, visible, source)
+        states = torch.zeros(*tokens.shape, self.twin.config.d_model)
+        waiting = lengths.argsort(descending=True, stable=True)
+        while len(waiting):
+            width = int(lengths[waiting[0]])
+            count = max(1, self.positions_at_once // width)
+            rows, waiting = waiting[:count], waiting[count:]
+            seen = visible[(rows, *[slice(width)] * (visible.dim() - 1))]
+            states[rows, :width] = self.twin.decode(tokens[rows, :width], seen, source.select(rows))
+        return states
+
+
+class HalfLinear(nn.Module):
+    def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
+        super().__init__()
+        dtype = _half_dtype(weight.device)
+        self._weight, self._bias = (
+            weight.detach().to(dtype),
+            None if bias is None else bias.detach().to(dtype),
+        )
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        return nn.functional.linear(states.to(self._weight.dtype), self._weight, self._bias)
+
+
+class HalfEngine(Engine):
+    """Products are in half precision. The residual stream, where T5 would overflow, stays in float32."""
+
+    positions_at_once = 8192
+
+    def __init__(self, model: "ParallelTranslationModel") -> None:
+        super().__init__(model, HalfLinear)
+        self._device_type, self._dtype = model.device.type, _half_dtype(model.device)
+
+    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
+        with self._half_precision():
+            return self.twin.encode(input_ids, real)
+
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+        with self._half_precision():
+            return self.twin.decode(tokens, visible, source).float()
+
+    @contextmanager
+    def _half_precision(self) -> Iterator[None]:
+        # cuDNN's attention compiles a plan for each new shape, and a graph cannot use autocast's cache.
+        with (
+            torch.autocast(self._device_type, self._dtype, cache_enabled=False),
+            sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]),
+        ):
+            yield
+
+
+class CudaEngine(HalfEngine):
+    """Widths are padded to a few sizes, and each pass is replayed from the graph of its size."""
+
+    def __init__(self, model: "ParallelTranslationModel") -> None:
+        super().__init__(model)
+        encode, decode = super().encode, super().decode
+        self._encode = Graphed(lambda input_ids, real: encode(input_ids, real).tensors())
+        self._decode = Graphed(
+            lambda tokens, visible, *source: [decode(tokens, visible, Source.of_tensors(source))]
+        )
+
+    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
+        extra = self._padding(input_ids)
+        if extra is None:
+            return super().encode(input_ids, real)
+        input_ids = nn.functional.pad(input_ids, (0, extra), value=self.twin.config.pad_token_id)
+        return Source.of_tensors(self._encode(input_ids, nn.functional.pad(real, (0, extra))))
+
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
+        extra = self._padding(tokens)
+        if extra is None or self._padding(source.input_ids) != 0:
+            return super().decode(tokens, visible, source)
+        padded = nn.functional.pad(tokens, (0, extra), value=self.twin.config.pad_token_id)
+        visible = nn.functional.pad(visible, (0, extra) * (visible.dim() - 1))
+        return self._decode(padded, visible, *source.tensors())[0][:, : tokens.shape[1]]
+
+    def _padding(self, ids: torch.Tensor) -> int | None:
+        """None if no graph should run them. Past the model's limit, checking lengths waits for the host."""
+        rows, width = ids.shape
+        padded = width + -width % _GRAPHED_WIDTH_STEP
+        fits = padded <= self.twin.config.max_position_embeddings and rows * padded <= _MOST_GRAPHED_POSITIONS
+        return padded - width if fits else None
+
+
+def _half_dtype(device: torch.device) -> torch.dtype:
+    is_old = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.float16 if is_old else torch.bfloat16
