@@ -15,7 +15,7 @@ from ..retrieval.datastore import Datastore
 from ..retrieval.retriever import Retrieval
 from ..retrieval.states import is_parallel, output_layer
 from ..retrieval.votes import Neighbours, Votes
-from .interpolation import banned_as_neginf, interpolate
+from .interpolation import banned_as_neginf, interpolate, log_totals
 
 # Under weight 1, a re-scored token would otherwise reach probability 0 and take its beam with it.
 _LEAST_PROBABILITY_RATIO = 1e-10
@@ -108,8 +108,9 @@ class KNNLogitsProcessor(LogitsProcessor):
         neighbours = retrieval.search(step.states.mean(dim=2))
         tokens = neighbours.tokens[..., 0]
         # Scores are logits under greedy search and log-probabilities under beam search.
-        log_total = scores.logsumexp(dim=-1, keepdim=True).nan_to_num(neginf=0.0)
-        votes = retrieval.votes(neighbours, banned_as_neginf(scores.gather(-1, tokens)) - log_total)
+        log_total = log_totals(scores)
+        log_probs = banned_as_neginf(scores.gather(-1, tokens)) - log_total
+        votes = retrieval.votes(neighbours, log_probs, step.input_ids)
         mixed = interpolate(scores, log_total, tokens, votes)
         if not self._settings.beam_update or (self._num_beams or scores.shape[1]) == 1:
             return mixed

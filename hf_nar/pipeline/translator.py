@@ -1,6 +1,7 @@
 """Segments -> memory look-up -> generate -> restore."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +61,10 @@ class Translator:
 
     def __call__(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
         """For each text, as many translations as `num_return_sequences` asks for."""
+        with self._retriever.remembering_matches() if self._retriever else nullcontext():
+            return self._translate(texts, batch_size)
+
+    def _translate(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
         plans = [self._plan(text) for text in texts]
         pieces = [piece for plan in plans for piece in plan if piece.translatable]
         if self._decoder.samples:

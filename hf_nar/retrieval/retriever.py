@@ -2,7 +2,8 @@
 
 import heapq
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,7 @@ from transformers import PreTrainedModel
 from .building import Processes, add_keys
 from .codec import Codec
 from .config import Settings
+from .cycles import allowed_repeats, count_repeats
 from .index import KeyIndex, needs_index
 from .keys import KeyMaker
 from .memory import Match, TranslationMemory
@@ -37,9 +39,19 @@ class Retrieval:
     gate: torch.Tensor
     unit: float
     settings: Settings
+    matches: Sequence[Sequence[Match]]  # each sentence's
+    allowed_repeats: torch.Tensor
 
-    def votes(self, neighbours: Neighbours, log_probs: torch.Tensor) -> Votes:
-        return count_votes(neighbours, log_probs, self.gate, self.unit, self.settings)
+    def votes(
+        self, neighbours: Neighbours, log_probs: torch.Tensor, written: torch.Tensor | None = None
+    ) -> Votes:
+        """`written` holds the tokens so far, for each query."""
+        votes = count_votes(neighbours, log_probs, self.gate, self.unit, self.settings)
+        if written is None or not self.settings.gate:
+            return votes
+        # These votes are lost, not shared out, so a cycle costs more the harder the memory pushes for it.
+        is_lost = count_repeats(written, neighbours.tokens[..., 0]) >= self.allowed_repeats[:, None, None]
+        return votes._replace(shares=votes.shares.masked_fill(is_lost, 0.0))
 
 
 class Retriever:
@@ -50,10 +62,23 @@ class Retriever:
         self._maker = KeyMaker(model, self.codec, contents.ngram)
         self._first_entries = np.cumsum([0, *map(len, contents.parts)])
         self._tables: dict[torch.device, KeyTable | None] = {}
+        self._found: dict[str, list[Match]] | None = None
+
+    @contextmanager
+    def remembering_matches(self) -> Iterator[None]:
+        """Within the block, each text is looked up once."""
+        self._found = {}
+        try:
+            yield
+        finally:
+            self._found = None
 
     def matches(self, text: str, gate: bool = True) -> list[Match]:
         """The entries that the *similar* scope searches for `text`."""
-        found = self.memory.similar(text, _MOST_ENTRIES)
+        known = {} if self._found is None else self._found
+        if text not in known:
+            known[text] = self.memory.similar(text, _MOST_ENTRIES)
+        found = known[text]
         if not found or (gate and found[0].similarity <= LEAST_SIMILARITY):
             return []
         # A close match needs little help. Without one, many loose matches add up to the domain's wording.
@@ -62,14 +87,19 @@ class Retriever:
             match for rank, match in enumerate(found) if rank < _FEWEST_ENTRIES or match.similarity >= least
         ]
 
-    def start(self, texts: Sequence[str], settings: Settings, device: torch.device) -> Retrieval | None:
-        """None if the memory has nothing to say on any of `texts`."""
+    def start(
+        self, texts: Sequence[str], settings: Settings, device: torch.device, most_computed: int | None = None
+    ) -> Retrieval | None:
+        """None if the memory has nothing to say on any of `texts`.
+
+        Past a sentence's first `most_computed` matches, only those with stored keys are searched.
+        """
         if settings.weight == 0 or not self.memory.entries:
             return None
         if settings.scope == "all":
             matches = [self.memory.similar(text) for text in texts]
         else:
-            matches = [self.matches(text, settings.gate) for text in texts]
+            matches = [self._affordable(self.matches(text, settings.gate), most_computed) for text in texts]
         gate = sentence_gate(torch.tensor([found[0].similarity if found else 0.0 for found in matches]))
         if settings.gate and not gate.any():
             return None
@@ -86,22 +116,39 @@ class Retriever:
                 return None
             candidates = [[(match, keys[match.entry]) for match in found] for found in matches]
             search = SimilarSearch(candidates, settings, device)
-        return Retrieval(search, gate.to(device), self._unit, settings)
+        repeats = torch.tensor([allowed_repeats(text) for text in texts], device=device)
+        return Retrieval(search, gate.to(device), self._unit, settings, matches, repeats)
+
+    def targets(self, entries: Sequence[int]) -> list[list[int]]:
+        """Their tokens."""
+        stored = {entry: keys.tokens.tolist() for entry, keys in self._stored_keys(entries).items()}
+        missing = [entry for entry in entries if entry not in stored]
+        if missing:
+            texts = [self.memory.entries[entry].target for entry in missing]
+            stored.update(zip(missing, self.codec.encode_targets(texts), strict=True))
+        return [stored[entry] for entry in entries]
+
+    def _affordable(self, matches: list[Match], most_computed: int | None) -> list[Match]:
+        if most_computed is None:
+            return matches
+        first, rest = matches[:most_computed], matches[most_computed:]
+        stored = self._stored_keys([match.entry for match in rest])
+        return first + [match for match in rest if match.entry in stored]
 
     def _keys(self, entries: Sequence[int]) -> dict[int, Keys]:
         """From the parts that have keys, and otherwise from the model."""
-        keys: dict[int, Keys] = {}
-        missing = []
-        for entry, owner in zip(
-            entries, np.searchsorted(self._first_entries, entries, "right") - 1, strict=True
-        ):
-            part = self._contents.parts[owner]
-            if part.has_keys:
-                keys[entry] = part.keys_of(entry - self._first_entries[owner])
-            else:
-                missing.append(entry)
+        keys = self._stored_keys(entries)
+        missing = [entry for entry in entries if entry not in keys]
         computed = self._maker.cached([self.memory.entries[entry] for entry in missing])
         return keys | dict(zip(missing, computed, strict=True))
+
+    def _stored_keys(self, entries: Sequence[int]) -> dict[int, Keys]:
+        parts, owners = self._contents.parts, np.searchsorted(self._first_entries, entries, "right") - 1
+        return {
+            entry: parts[owner].keys_of(entry - self._first_entries[owner])
+            for entry, owner in zip(entries, owners, strict=True)
+            if parts[owner].has_keys
+        }
 
     @cached_property
     def _unit(self) -> float:

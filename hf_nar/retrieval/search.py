@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
 from .config import Settings
@@ -26,7 +27,7 @@ def _nearest(
 
 
 class SimilarSearch:
-    """Each sentence has its own few entries, padded into one tensor and searched exactly."""
+    """Each sentence has its own few entries, which are searched exactly."""
 
     def __init__(
         self, candidates: Sequence[Sequence[tuple[Match, Keys]]], settings: Settings, device: torch.device
@@ -39,8 +40,6 @@ class SimilarSearch:
             rows = [torch.from_numpy(np.concatenate(sentence)) for sentence in arrays]
             return pad_sequence(rows, batch_first=True).to(device)
 
-        self._k = settings.k
-        self._vectors = padded([[keys.vectors for _, keys in found] for found in filled]).float()
         self._log_probs = padded([[keys.log_probs for _, keys in found] for found in filled]).float()
         self._tokens = padded(
             [[_ngrams(keys.tokens, settings.span) for _, keys in found] for found in filled]
@@ -48,12 +47,23 @@ class SimilarSearch:
         self._similarity = padded(
             [[np.full(len(keys.tokens), match.similarity, "f") for match, keys in found] for found in filled]
         )
+        self._k = min(settings.k, self._tokens.shape[1])
         counts = torch.tensor([sum(len(keys.tokens) for _, keys in found) for found in sentences])
-        is_padding = (torch.arange(self._vectors.shape[1]) >= counts[:, None]).to(device)
-        self._norms = self._vectors.square().sum(dim=-1).masked_fill(is_padding, torch.inf)
+        # Padding would treble a CPU's work, while a GPU is better off with one product for the batch.
+        self._group_size = size = 1 if device.type == "cpu" else len(filled)
+        self._groups = []
+        for start in range(0, len(filled), size):
+            group = [[keys.vectors for _, keys in found] for found in filled[start : start + size]]
+            vectors = padded(group).float()
+            if vectors.shape[1] < self._k:
+                vectors = pad(vectors, (0, 0, 0, self._k - vectors.shape[1]))
+            is_padding = (torch.arange(vectors.shape[1]) >= counts[start : start + size, None]).to(device)
+            self._groups.append((vectors, vectors.square().sum(dim=-1).masked_fill(is_padding, torch.inf)))
 
     def __call__(self, queries: torch.Tensor) -> Neighbours:
-        distances, rows = _nearest(queries, self._vectors, self._norms, self._k)
+        groups = zip(queries.split(self._group_size), self._groups, strict=True)
+        found = [_nearest(own, vectors, norms, self._k) for own, (vectors, norms) in groups]
+        distances, rows = map(torch.cat, zip(*found, strict=True))
         picked = torch.arange(len(rows), device=rows.device)[:, None, None], rows
         return Neighbours(distances, self._tokens[picked], self._log_probs[picked], self._similarity[picked])
 

@@ -8,7 +8,7 @@ import torch
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
-from hf_nar.retrieval import index, parts
+from hf_nar.retrieval import identity, index, parts
 from hf_nar.retrieval.keys import KeyMaker
 from tests.launch import run_recipe
 from tests.mock_hub import mock_hub
@@ -82,6 +82,27 @@ def test_another_model_is_refused_by_name_and_the_same_weights_are_not(stock, mo
     tuned.get_decoder().layers[1].fc2.weight.data += 1e-5
     with pytest.raises(ValueError, match=r"built for .*tiny-marian .* not for team/tuned"):
         KNNLogitsProcessor(tuned, store)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda layer: layer.weight.data.add_(1e-3),
+        lambda layer: layer.weight.detach()[0, 3:6].add_(1e-3),
+        lambda layer: setattr(layer, "weight", torch.nn.Parameter(layer.weight * 2)),
+    ],
+    ids=["through data", "a few values", "replaced"],
+)
+def test_weights_are_hashed_again_only_when_they_change(stock, change, monkeypatch):
+    model, tokenizer = stock("marian")
+    model = copy.deepcopy(model)
+    store = build((model, tokenizer), knn_config=KNNConfig("similar"))
+    with monkeypatch.context() as patch:
+        patch.delattr(identity, "_digest")
+        KNNLogitsProcessor(model, store)
+    change(model.get_decoder().layers[1].fc2)
+    with pytest.raises(ValueError, match="built for"):
+        KNNLogitsProcessor(model, store)
 
 
 def test_a_store_is_rebuilt_for_a_new_model_from_its_own_text(stock, tmp_path):
