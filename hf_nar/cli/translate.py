@@ -22,6 +22,7 @@ _PIPELINE_OPTIONS = (
     "prefix",
     "batch_size",
     "num_beams",
+    "fast",
     "decoding",
     "num_iterations",
     "length_beam_size",
@@ -47,6 +48,9 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--batch-size", type=options.positive_int, metavar="N")
     parser.add_argument(
         "--beams", dest="num_beams", type=options.positive_int, metavar="N", help="default: the model's own"
+    )
+    parser.add_argument(
+        "--fast", action="store_const", const=True, help="several times faster, for a little quality"
     )
 
     parallel = parser.add_argument_group("parallel models (default: the checkpoint's own)")

@@ -1,21 +1,26 @@
 """Running `generate()` over many sentences, in batches of like length."""
 
+import logging
 import sys
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
 from tqdm.auto import tqdm
 from transformers import LogitsProcessorList, PreTrainedModel
 
+from ..generation.lean.loop import LeanLoop, obstacle
 from ..generation.logits_processor import KNNLogitsProcessor
 from ..generation.options import SAVED_OPTIONS, resolve_options
 from ..retrieval.codec import Codec
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore
 from ..retrieval.states import is_parallel, pad_rows
+
+_warn_once = cache(logging.getLogger(__name__).warning)
 
 # Checkpoints often carry no max_length, or a leftover 20.
 _LEAST_DEFAULT_LENGTH = 256
@@ -60,14 +65,15 @@ class Decoder(ABC):
         ) as bar:
             for start in range(0, len(order), batch_size):
                 batch = order[start : start + batch_size]
-                input_ids, mask = pad_rows(
-                    [encoded[i] for i in batch], self._codec.tokenizer.pad_token_id, self._model.device
-                )
-                rows = self._generate(input_ids, mask.long(), [requests[i].lookup_text for i in batch])
-                for index, group in zip(batch, rows.unflatten(0, (len(batch), -1)).tolist(), strict=True):
+                groups = self._decode([encoded[i] for i in batch], [requests[i].lookup_text for i in batch])
+                for index, group in zip(batch, groups, strict=True):
                     results[index] = [self._hypothesis(row, len(encoded[index])) for row in group]
                 bar.update(len(batch))
         return [results[index] for index in range(len(requests))]
+
+    def _decode(self, sources: list[list[int]], lookup_texts: list[str]) -> list[list[list[int]]]:
+        input_ids, mask = pad_rows(sources, self._codec.tokenizer.pad_token_id, self._model.device)
+        return self._generate(input_ids, mask.long(), lookup_texts).unflatten(0, (len(sources), -1)).tolist()
 
     @abstractmethod
     def _generate(self, input_ids: torch.Tensor, mask: torch.Tensor, lookup_texts: list[str]) -> torch.Tensor:
@@ -105,6 +111,7 @@ class _AutoregressiveDecoder(Decoder):
         options: dict[str, Any],
     ) -> None:
         super().__init__(model, codec)
+        fast = options.pop("fast", False)
         if unsuitable := [name for name in SAVED_OPTIONS if name in options]:
             raise ValueError(
                 f"{unsuitable[0]} is for parallel models, and {type(model).__name__} is not one."
@@ -125,14 +132,26 @@ class _AutoregressiveDecoder(Decoder):
             self._options.pop("early_stopping", None)
         self.samples = bool(self._setting("do_sample"))
         self.wanted = self._setting("num_return_sequences") or 1
+        self._loop = self._lean_loop(store, knn_config) if fast else None
         # The other beams cost nothing more, and one of them may keep a number that the best one drops.
         self._options["num_return_sequences"] = self.wanted if self.samples else max(beams, self.wanted)
         self._options["return_dict_in_generate"] = False
-        self._knn = None if store is None else KNNLogitsProcessor(model, store, beams, knn_config)
-        if self._knn is not None:
+        self._knn = None
+        if store is not None and self._loop is None:
+            self._knn = KNNLogitsProcessor(model, store, beams, knn_config)
             # Ours runs last, so that it sees the caller's bans.
             theirs = options.get("logits_processor") or []
             self._options["logits_processor"] = LogitsProcessorList([*theirs, self._knn])
+
+    def _lean_loop(self, store: Datastore | None, knn_config: KNNConfig | None) -> LeanLoop | None:
+        options = self._model.generation_config.to_diff_dict() | self._options
+        if reason := obstacle(self._model, self._codec, options):
+            _warn_once(f"The fast loop does not support {reason}, so generate() is used at its usual speed.")
+            return None
+        return LeanLoop(self._model, self._codec, store, knn_config, options)
+
+    def _decode(self, sources: list[list[int]], lookup_texts: list[str]) -> list[list[list[int]]]:
+        return (self._loop or super()._decode)(sources, lookup_texts)
 
     def _setting(self, name: str) -> Any:
         return self._options.get(name, getattr(self._model.generation_config, name, None))

@@ -103,6 +103,18 @@ def test_a_memory_steers_a_parallel_model(make, family, scope):
     assert texts(translator("small red house", length_beam_size=1)) == ["klein rot haus"]
 
 
+@pytest.mark.parametrize(("family", "options"), [("t5", {}), ("t5", {"fast": True}), ("glat", {})])
+def test_each_sentence_is_looked_up_once(make, family, options, monkeypatch):
+    asked, similar = [], TranslationMemory.similar
+    monkeypatch.setattr(
+        TranslationMemory,
+        "similar",
+        lambda self, text, *rest: asked.append(text) or similar(self, text, *rest),
+    )
+    make(family, memory=PAIRS[:3], max_new_tokens=8, **options)(SOURCES)
+    assert sorted(asked) == sorted(SOURCES)
+
+
 def test_shapes_of_input_and_output(make):
     translator = make(max_new_tokens=5)
     listed = translator(SOURCES)

@@ -1,0 +1,1 @@
+"""The decoding loop that `fast=True` gives a stock model."""

@@ -1,0 +1,185 @@
+"""Translating a batch of sentences with the lean loop."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from transformers import PreTrainedModel
+
+from ...retrieval.codec import Codec
+from ...retrieval.config import KNNConfig
+from ...retrieval.datastore import Datastore
+from ...retrieval.retriever import Retrieval
+from ...retrieval.votes import Votes
+from ..interpolation import interpolate
+from .beams import Beams, Node, Search
+from .drafts import Drafter
+from .passes import Rows, TreeDecoder
+from .weights import is_supported, weights_of
+
+_MARGIN = 2.0
+_MARGIN_WITHOUT_MEMORY = 3.0
+_MOST_ENTRIES_WITHOUT_KEYS = 12
+# A drafted token is worth its row if its chance is above the cost of a row, in passes.
+_LEAST_CHANCE = {"cpu": 0.2, "accelerator": 0.03}
+_MOST_DRAFTED = 32
+# Names and identifiers are copied from the source, which thus drafts too, as an entry this similar would.
+_SOURCE_SIMILARITY = 0.0
+
+_SERVED_OPTIONS = {
+    "num_beams", "num_return_sequences", "length_penalty", "early_stopping", "max_length", "min_length",
+    "min_new_tokens", "forced_bos_token_id", "forced_eos_token_id", "bad_words_ids", "suppress_tokens",
+    "renormalize_logits", "bos_token_id", "eos_token_id", "pad_token_id", "decoder_start_token_id",
+    "use_cache", "transformers_version", "_from_model_config",
+}  # fmt: skip
+
+
+def obstacle(model: PreTrainedModel, codec: Codec, options: Mapping[str, Any]) -> str | None:
+    """What the lean loop cannot serve, if anything. `options` include the model's generation config."""
+    if not is_supported(model):
+        return f"this {type(model).__name__}"
+    beams = options.get("num_beams") or 1
+    unusual = {
+        "bad_words_ids": any(len(word) != 1 for word in options.get("bad_words_ids") or ()),
+        "eos_token_id": options.get("eos_token_id") not in (codec.end_id, [codec.end_id]),
+        "decoder_start_token_id": options.get("decoder_start_token_id") not in (None, codec.start_id),
+        "num_return_sequences": not 1 <= (options.get("num_return_sequences") or 1) <= beams,
+        "max_length": not 1 < options["max_length"] <= codec.max_tokens,
+    }
+    for name, value in options.items():
+        is_set = value is not None and value is not False and value != []
+        if unusual.get(name) or (is_set and name not in _SERVED_OPTIONS):
+            return name
+    return None
+
+
+class LeanLoop:
+    """Set `exact` for the model's own precision and all of its beams, as `generate()` has them."""
+
+    def __init__(
+        self,
+        model: PreTrainedModel,
+        codec: Codec,
+        store: Datastore | None,
+        knn_config: KNNConfig | None,
+        options: Mapping[str, Any],
+        *,
+        exact: bool = False,
+        drafts: bool = True,
+    ) -> None:
+        if store is not None:
+            store._check_model(model)
+        self._device, self._start_id = model.device, codec.start_id
+        with torch.inference_mode():
+            self._weights = weights_of(model, int8=not exact and model.device.type == "cpu")
+        self._memory = None if store is None else (store._retriever_for(model), store._settings(knn_config))
+        self._ngram = 1 if store is None else store.ngram
+        self._most_entries = None if exact else _MOST_ENTRIES_WITHOUT_KEYS
+        self._most_drafted = _MOST_DRAFTED if drafts else 0
+        self._prunes = not exact and (options.get("num_return_sequences") or 1) == 1
+        self._search = Search(
+            beams=options.get("num_beams") or 1,
+            most_tokens=options["max_length"] - 1,
+            end_id=codec.end_id,
+            length_penalty=1.0 if options.get("length_penalty") is None else options["length_penalty"],
+            early_stopping=options.get("early_stopping") or False,
+            margin=math.inf,
+        )
+        words = options.get("bad_words_ids") or ()
+        self._banned = [word[0] for word in words if word[0] != codec.end_id]
+        self._banned += options.get("suppress_tokens") or ()
+        self._least_tokens = options.get("min_new_tokens") or (options.get("min_length") or 1) - 1
+        # By the number of tokens before, counting the start token.
+        forced = {
+            1: options.get("forced_bos_token_id"),
+            self._search.most_tokens: options.get("forced_eos_token_id"),
+        }
+        self._forced = {length: token for length, token in forced.items() if token is not None}
+        self.passes = self.rows = 0
+
+    @torch.inference_mode()
+    def __call__(self, sources: Sequence[Sequence[int]], texts: Sequence[str]) -> list[list[list[int]]]:
+        """Each sentence's hypotheses, best first. The memory is searched with `texts`."""
+        retrieval = self._retrieval(texts)
+        searches = [self._beams(source, retrieval, number) for number, source in enumerate(sources)]
+        decoder = TreeDecoder(self._weights, sources, self._search.most_tokens, self._device)
+        batch = searches
+        while unfinished := [number for number, beams in enumerate(batch) if not beams.is_done]:
+            if 2 * len(unfinished) <= len(batch):
+                batch, texts = [batch[i] for i in unfinished], [texts[i] for i in unfinished]
+                decoder.keep(unfinished)
+                retrieval = self._retrieval(texts)
+            chance = self._least_chance(len(unfinished))
+            self._score(
+                decoder, retrieval, [beams.nodes_to_score(chance, self._most_drafted) for beams in batch]
+            )
+            for beams in batch:
+                beams.advance()
+        return [beams.hypotheses for beams in searches]
+
+    def _least_chance(self, sentences: int) -> float:
+        """The more sentences share a pass, the less one of them gains by saving it."""
+        alone = _LEAST_CHANCE["cpu" if self._device.type == "cpu" else "accelerator"]
+        return sentences * alone / (sentences * alone + 1 - alone)
+
+    def _retrieval(self, texts: Sequence[str]) -> Retrieval | None:
+        if self._memory is None:
+            return None
+        retriever, settings = self._memory
+        return retriever.start(texts, settings, self._device, self._most_entries)
+
+    def _beams(self, source: Sequence[int], retrieval: Retrieval | None, number: int) -> Beams:
+        matches = retrieval.matches[number] if retrieval else []
+        targets = self._memory[0].targets([match.entry for match in matches]) if self._memory else []
+        texts = [
+            ([self._start_id, *target], match.similarity)
+            for target, match in zip(targets, matches, strict=True)
+        ]
+        margin = (_MARGIN if matches else _MARGIN_WITHOUT_MEMORY) if self._prunes else math.inf
+        drafter = Drafter([(source, _SOURCE_SIMILARITY), *texts])
+        return Beams(self._search._replace(margin=margin), self._start_id, drafter)
+
+    def _score(
+        self, decoder: TreeDecoder, retrieval: Retrieval | None, by_sentence: list[list[Node]]
+    ) -> None:
+        nodes = [node for chosen in by_sentence for node in chosen]
+        rows = Rows([len(chosen) for chosen in by_sentence], self._device)
+        states, queries = decoder.run(
+            rows, [node.tokens[-1] for node in nodes], [node.path for node in nodes], self._ngram
+        )
+        scores = self._constrain(self._weights.output(states), nodes).log_softmax(dim=-1)
+        if retrieval:
+            scores = _mix(scores, retrieval, queries, nodes, rows)
+        log_probs, tokens = scores.topk(min(2 * self._search.beams, scores.shape[-1]))
+        for node, own_tokens, own_log_probs in zip(nodes, tokens.tolist(), log_probs.tolist(), strict=True):
+            node.continuations = list(zip(own_tokens, own_log_probs, strict=True))
+        self.passes, self.rows = self.passes + 1, self.rows + len(nodes)
+
+    def _constrain(self, logits: torch.Tensor, nodes: Sequence[Node]) -> torch.Tensor:
+        if self._banned:
+            logits[:, self._banned] = -torch.inf
+        for row, node in enumerate(nodes):
+            if len(node.tokens) in self._forced:
+                logits[row] = -torch.inf
+                logits[row, self._forced[len(node.tokens)]] = 0
+            elif len(node.tokens) <= self._least_tokens:
+                logits[row, self._search.end_id] = -torch.inf
+        return logits
+
+
+def _mix(
+    log_probs: torch.Tensor, retrieval: Retrieval, queries: torch.Tensor, nodes: Sequence[Node], rows: Rows
+) -> torch.Tensor:
+    neighbours = retrieval.search(queries)
+    tokens = rows.packed(neighbours.tokens[..., 0])
+    written = np.full((len(nodes), max(len(node.tokens) for node in nodes)), -1)
+    for row, node in zip(written, nodes, strict=True):
+        row[-len(node.tokens) :] = node.tokens
+    votes = retrieval.votes(
+        neighbours,
+        rows.padded(log_probs.gather(-1, tokens)),
+        rows.padded(torch.from_numpy(written).to(tokens)),
+    )
+    return interpolate(log_probs, log_probs.new_zeros(()), tokens, Votes(*map(rows.packed, votes)))

@@ -1,0 +1,124 @@
+import pytest
+import torch
+import transformers as hf
+
+from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
+from hf_nar.generation.lean.loop import LeanLoop
+from hf_nar.retrieval.codec import Codec
+from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES
+
+LEAN_FAMILIES = [family for family in STOCK_FAMILIES if family != "fsmt"]
+SOURCES = [PAIRS[0][0], PAIRS[1][0] + " dog", "zzz", "old " + PAIRS[2][0]]
+
+
+def by_generate(model, codec, store, config=None, **options):
+    """Each sentence's hypotheses, from the stock loop, one token at a time."""
+    inputs = codec.tokenizer([codec.prefix + text for text in SOURCES], padding=True, return_tensors="pt")
+    inputs, beams = inputs.to(model.device), options["num_beams"]
+    if store is None:
+        rows = model.generate(**inputs, **options, num_return_sequences=beams)
+    else:
+        with KNNLogitsProcessor(model, store, beams, config) as knn:
+            knn._use_texts(SOURCES)
+            rows = model.generate(**inputs, **options, num_return_sequences=beams, logits_processor=[knn])
+    return [
+        [row[: row.index(codec.end_id) + 1] if codec.end_id in row else row for row in group]
+        for group in rows[:, 1:].unflatten(0, (-1, beams)).tolist()
+    ]
+
+
+def by_lean_loop(model, codec, store, config=None, exact=True, drafts=True, batch_size=4, **options):
+    """The same, and the number of passes that it took."""
+    loop = LeanLoop(model, codec, store, config, options, exact=exact, drafts=drafts)
+    batches = [SOURCES[start : start + batch_size] for start in range(0, len(SOURCES), batch_size)]
+    return [group for texts in batches for group in loop(codec.encode_sources(texts), texts)], loop.passes
+
+
+def set_up(model, tokenizer, ngram=1, **options):
+    codec = Codec(model, tokenizer, "en", "de")
+    store = Datastore.build(
+        model, tokenizer, PAIRS[:8], **LANGUAGES, ngram=ngram, knn_config=KNNConfig("similar")
+    )
+    return model, codec, store, codec.generate_options | {"max_length": 16, "early_stopping": False} | options
+
+
+@pytest.mark.parametrize("family", LEAN_FAMILIES)
+@pytest.mark.parametrize("beams", [1, 3])
+def test_drafts_give_what_generate_gives_token_by_token(stock, family, beams):
+    *system, options = set_up(*stock(family), num_beams=beams)
+    expected = by_generate(*system, **options)
+    assert by_lean_loop(*system, **options)[0] == expected
+    assert by_lean_loop(*system, batch_size=1, **options)[0] == expected
+
+
+@pytest.mark.parametrize("family", LEAN_FAMILIES)
+def test_drafts_save_passes_and_change_nothing_in_int8(stock, family):
+    *system, options = set_up(*stock(family), num_beams=1, exact=False, batch_size=1)
+    drafted, fewer = by_lean_loop(*system, **options)
+    plain, more = by_lean_loop(*system, drafts=False, **options)
+    assert drafted == plain
+    assert fewer < more == sum(len(best) for (best,) in plain)
+
+
+@pytest.mark.parametrize(
+    ("ngram", "config"),
+    [(3, KNNConfig(beam_update=False)), (2, KNNConfig("all", 4, 0.5, 5.0, beam_update=False))],
+)
+def test_retrieval_settings_are_followed(stock, ngram, config):
+    *system, options = set_up(*stock("marian"), ngram, num_beams=2)
+    assert by_lean_loop(*system, config, **options)[0] == by_generate(*system, config, **options)
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"early_stopping": True},
+        {"early_stopping": "never"},
+        {"length_penalty": 0.0},
+        {"length_penalty": 2.0},
+        {"min_length": 9, "num_beams": 1},
+        {"min_new_tokens": 9, "num_beams": 1},
+        {"forced_bos_token_id": 7, "forced_eos_token_id": 2, "max_length": 5},
+        {"bad_words_ids": [[5], [2]], "suppress_tokens": list(range(6, 30)), "num_beams": 1},
+    ],
+    ids=str,
+)
+def test_generation_options_are_followed(stock, rules):
+    *system, options = set_up(*stock("marian"), **{"num_beams": 3} | rules)
+    assert by_lean_loop(*system, **options)[0] == by_generate(*system, **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        ("mt5", {"d_kv": 4, "d_ff": 32, "num_layers": 2, "num_heads": 2}),
+        (
+            "t5",
+            {
+                "d_kv": 4,
+                "d_ff": 32,
+                "num_layers": 2,
+                "feed_forward_proj": "gated-gelu",
+                "tie_word_embeddings": False,
+            },
+        ),
+        *[(kind, {"scale_embedding": True, "init_std": 0.3}) for kind in ("marian", "bart", "mbart")],
+    ],
+)
+def test_other_shapes_of_model_and_outputs_that_outgrow_the_cache(stock, kind, settings):
+    if "t5" not in kind:
+        sizes = {"layers": 1, "ffn_dim": 32, "attention_heads": 2}
+        settings = settings | {
+            f"{side}_{name}": size for side in ("encoder", "decoder") for name, size in sizes.items()
+        }
+    tokenizer = stock("t5")[1]
+    ids = {"pad_token_id": 0, "eos_token_id": 1, "decoder_start_token_id": 0, "forced_eos_token_id": None}
+    torch.manual_seed(0)
+    config = hf.AutoConfig.for_model(kind, vocab_size=len(tokenizer), d_model=16, **ids, **settings)
+    model = hf.AutoModelForSeq2SeqLM.from_config(config).eval()
+    with torch.no_grad():  # new norms and biases are ones and zeros, which would hide their loss
+        for name, tensor in model.state_dict().items():
+            if "norm" in name or "bias" in name:
+                tensor += 0.3 * torch.randn_like(tensor)
+    codec, options = Codec(model, tokenizer, "en", "de"), {"num_beams": 4, "max_length": 30}
+    assert by_lean_loop(model, codec, None, **options)[0] == by_generate(model, codec, None, **options)
