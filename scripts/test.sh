@@ -3,4 +3,4 @@
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/activate.sh
-exec pytest "$@"
+exec pytest --numprocesses 2 --dist worksteal "$@"

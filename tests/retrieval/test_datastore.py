@@ -221,18 +221,8 @@ def test_a_build_by_two_real_processes_equals_a_build_by_one(stock, model_folder
     (tmp_path / "memory.jsonl").write_text(
         "".join(json.dumps({"en": en, "de": de}) + "\n" for en, de in pairs)
     )
-    arguments = [
-        tmp_path / "memory.jsonl",
-        "--model",
-        model_folder,
-        "--src",
-        "en",
-        "--tgt",
-        "de",
-        "--ngram",
-        2,
-    ]
-    errors = run_recipe("build_datastore", *arguments, "-o", tmp_path / "store")
+    arguments = [tmp_path / "memory.jsonl", "--model", model_folder, "--src", "en", "--tgt", "de"]
+    errors = run_recipe("build_datastore", *arguments, "--ngram", 2, "-o", tmp_path / "store")
     assert "(1/2): 100%" in errors
     assert "(2/2): 100%" in errors
     by_two, by_one = Datastore.from_pretrained(tmp_path / "store"), build(stock("marian"), pairs, ngram=2)
