@@ -3,7 +3,6 @@
 python -m recipes.studies.run DATA RESULTS --models runs --processes 10
 """
 
-import argparse
 import gc
 import multiprocessing
 import os
@@ -13,7 +12,6 @@ from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from fnmatch import fnmatch
 from functools import partial
-from pathlib import Path
 
 import torch
 import transformers
@@ -21,11 +19,7 @@ import transformers
 from hf_nar.retrieval import index
 
 from . import adaptation, autoregressive, mask_repeat, two_pass
-from .study import Study
-
-KNN_CORPORA = ("debian-it", "emea", "multidomain-koran")
-TUNED_CORPORA = ("emea", "jrc-acquis")
-CORPORA = ("debian-it", "emea", "jrc-acquis", "multidomain-koran")
+from .study import CORPORA, KNN_CORPORA, TUNED_CORPORA, Study, make_parser
 
 # The longest come first, so that the others fill the gaps.
 JOBS: dict[str, Callable[[Study, str], None]] = {
@@ -66,15 +60,8 @@ def run_job(study: Study, job: str) -> bool:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="holds CORPUS/{train,validation,test}.jsonl.gz")
-    parser.add_argument("results", type=Path)
-    parser.add_argument("--models", type=Path, default=Path("runs"), help="holds multi30k-cmlm and the rest")
-    parser.add_argument("--stock-model", default="google-t5/t5-small")
-    parser.add_argument("--shipped-glat", default="examples/models/glat-en-de")
-    parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help=", ".join(JOBS))
+    parser = make_parser(__doc__, list(JOBS))
     parser.add_argument("--processes", type=int, default=1, help="jobs side by side")
-    parser.add_argument("--limit", type=int, help="a trial run on this many pairs")
     options = vars(parser.parse_args())
     patterns, processes = options.pop("only"), options.pop("processes")
     jobs = list(dict.fromkeys(job for pattern in patterns for job in JOBS if fnmatch(job, pattern)))

@@ -1,5 +1,6 @@
 """What every experiment needs: data, models, and a place for results."""
 
+import argparse
 import json
 import time
 from dataclasses import dataclass
@@ -15,9 +16,11 @@ from hf_nar.text.entries import Entry
 from hf_nar.text.files import read_entries
 
 LANGUAGES = {"src_lang": "en", "tgt_lang": "de"}
+KNN_CORPORA = ("debian-it", "emea", "multidomain-koran")
+TUNED_CORPORA = ("emea", "jrc-acquis")
+CORPORA = ("debian-it", "emea", "jrc-acquis", "multidomain-koran")
 _MOST_PAIRS = 1000
 _MOST_VALIDATION_PAIRS = 300  # for beam search; multi30k is for parallel models, which are cheap
-_MEMORY_PER_TRIAL_PAIR = 5
 
 Row = dict[str, Any]
 
@@ -29,7 +32,8 @@ class Study:
     models: Path  # the parallel models trained on multi30k
     stock_model: str
     shipped_glat: str
-    limit: int | None = None  # for a trial run
+    limit: int | None = None
+    memory_limit: int | None = None
 
     def path(self, corpus: str, split: str) -> Path:
         return self.data / corpus / f"{split}.jsonl.gz"
@@ -37,7 +41,7 @@ class Study:
     def entries(self, corpus: str, split: str, src_lang: str = "en", tgt_lang: str = "de") -> list[Entry]:
         entries = read_entries(self.path(corpus, split), src_lang, tgt_lang)
         if split == "train":
-            return entries[: self.limit and self.limit * _MEMORY_PER_TRIAL_PAIR]
+            return entries[: self.memory_limit or (self.limit and 5 * self.limit)]
         is_dear = split == "validation" and corpus != "multi30k"
         return entries[: self.limit or (_MOST_VALIDATION_PAIRS if is_dear else _MOST_PAIRS)]
 
@@ -61,6 +65,20 @@ class Study:
         path = self.results / f"{job}.jsonl"
         lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
         return {row["name"]: row for row in map(json.loads, lines)}
+
+
+def make_parser(description: str, parts: list[str]) -> argparse.ArgumentParser:
+    """Its options are the fields of `Study`, and `only`."""
+    parser = argparse.ArgumentParser(description=description.split("\n")[0])
+    parser.add_argument("data", type=Path, help="holds CORPUS/{train,validation,test}.jsonl.gz")
+    parser.add_argument("results", type=Path)
+    parser.add_argument("--models", type=Path, default=Path("runs"), help="holds multi30k-cmlm and the rest")
+    parser.add_argument("--stock-model", default="google-t5/t5-small")
+    parser.add_argument("--shipped-glat", default="examples/models/glat-en-de")
+    parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help=", ".join(parts))
+    parser.add_argument("--limit", type=int, help="translate only this many pairs, for a small run")
+    parser.add_argument("--memory-limit", type=int, help="pairs in each memory (default: 5 times --limit)")
+    return parser
 
 
 def load(name: str | Path, src_lang: str = "en", tgt_lang: str = "de") -> tuple[PreTrainedModel, Codec]:

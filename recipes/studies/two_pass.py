@@ -58,10 +58,15 @@ class _Draft(NamedTuple):
     log_probs: dict[str, torch.Tensor]
 
 
+def model_name(study: Study, setting: str) -> str:
+    """The memory is multi30k in both: new to the one model, and the other's own training data."""
+    return study.shipped_glat if setting == "adaptation" else str(study.models / "multi30k-glat")
+
+
 @torch.no_grad()
 def rows(study: Study, job: str, setting: str) -> None:
     """Every key is searched. Each row's k, weight and temperature have the best validation BLEU of a grid."""
-    model, codec = load(study.shipped_glat if setting == "adaptation" else study.models / "multi30k-glat")
+    model, codec = load(model_name(study, setting))
     splits = {split: study.sides("multi30k", split) for split in ("validation", "test")}
     drafts = {split: list(_drafts(model, codec, sources)) for split, (sources, _) in splits.items()}
     bleu = make_bleu("de")
@@ -98,7 +103,7 @@ def rows(study: Study, job: str, setting: str) -> None:
 
 
 def defaults(study: Study, job: str, setting: str) -> None:
-    model, codec = load(study.shipped_glat if setting == "adaptation" else study.models / "multi30k-glat")
+    model, codec = load(model_name(study, setting))
     store = Datastore.build(model, codec.tokenizer, study.pairs("multi30k", "train"), **LANGUAGES)
     validation, test = (
         run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store)
