@@ -184,7 +184,10 @@ def _joined(pieces: list[Forced]) -> Forced:
 
     distances, *others = zip(*(piece.neighbours for piece in pieces), strict=True)
     return Forced(
-        *(torch.cat([getattr(p, name) for p in pieces]) for name in ("pairs", "tokens", "log_probs", "gate")),
+        pairs=torch.cat([piece.pairs for piece in pieces]),
+        tokens=torch.cat([piece.tokens for piece in pieces]),
+        log_probs=torch.cat([piece.log_probs for piece in pieces]),
+        gate=torch.cat([piece.gate for piece in pieces]),
         neighbours=Neighbours(padded(distances, torch.inf), *map(padded, others)),
         neighbour_log_probs=padded([piece.neighbour_log_probs for piece in pieces]),
         unit=max(piece.unit for piece in pieces) or 1.0,

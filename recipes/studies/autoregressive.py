@@ -1,6 +1,7 @@
 """n-gram kNN-MT with a stock model, as in the paper: every key searched, one fixed weight."""
 
 import time
+from collections.abc import Mapping
 from functools import partial
 from itertools import product
 from typing import Any
@@ -39,7 +40,7 @@ def likeliest(forced: Forced) -> tuple[int, float, float]:
     return max(grid, key=lambda point: likelihood(forced, KNNConfig("all", *point)))
 
 
-def readings(study: Study, job: str, corpus: str, rows: dict[str, tuple[Layout, tuple[str, ...]]]) -> None:
+def readings(study: Study, job: str, corpus: str, rows: Mapping[str, tuple[Layout, tuple[str, ...]]]) -> None:
     """Each row decodes the validation pairs with four settings, and the test pairs with the best of them."""
     model, codec = load(study.stock_model)
     states = States.of(study.store(model, codec, corpus), model.device)

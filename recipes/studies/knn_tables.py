@@ -58,7 +58,7 @@ def parallel(study: Study, setting: str) -> str:
     test = bleu_scores(found, study.sides("multi30k", "test")[1])
     validation = bleu_scores(found, study.sides("multi30k", "validation")[1], "validation_texts")
     split = AutoTokenizer.from_pretrained(two_pass.model_name(study, setting)).tokenize
-    lines = []
+    lines: list[list[str]] = []
     for name, row, tested, validated in zip(names, found, test, validation, strict=True):
         if row and tested and validated and test[0]:
             tokens = list(map(split, row["texts"]))

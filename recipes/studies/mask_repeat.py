@@ -21,7 +21,7 @@ def decodings(study: Study, job: str, family: str) -> None:
     model, codec = load(study.models / f"multi30k-{family}", *languages(family))
     sources, _ = study.sides("multi30k", "test", *languages(family))
     # Whatever the checkpoint prefers, these are the paper's settings.
-    paper = {"length_beam_size": 5, "mask_repeat_variant": None, "remove_duplicates": False}
+    paper: dict[str, Any] = {"length_beam_size": 5, "mask_repeat_variant": None, "remove_duplicates": False}
     for name, options in _rows(family):
         study.save(job, name, **run_bare(model, codec, sources, _BATCH_SIZE, **(paper | options))._asdict())
 

@@ -15,7 +15,7 @@ from hf_nar.retrieval.codec import Codec
 from hf_nar.text.entries import Entry
 from hf_nar.text.files import read_entries
 
-LANGUAGES = {"src_lang": "en", "tgt_lang": "de"}
+LANGUAGES: dict[str, Any] = {"src_lang": "en", "tgt_lang": "de"}
 KNN_CORPORA = ("debian-it", "emea", "multidomain-koran")
 TUNED_CORPORA = ("emea", "jrc-acquis")
 CORPORA = ("debian-it", "emea", "jrc-acquis", "multidomain-koran")

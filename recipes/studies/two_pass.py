@@ -10,7 +10,6 @@ from typing import NamedTuple
 import torch
 from transformers import PreTrainedModel
 
-from hf_nar import Datastore
 from hf_nar.evaluation.forcing import Forced, force, store_lookup
 from hf_nar.evaluation.scores import make_bleu
 from hf_nar.evaluation.systems import run_bare
@@ -20,7 +19,7 @@ from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.states import batches_by_length, pad_rows
 from hf_nar.retrieval.votes import Votes
 
-from .study import LANGUAGES, Study, load
+from .study import Study, load
 from .table import Layout, States, Table
 
 SETTINGS = ("adaptation", "general")
@@ -104,7 +103,7 @@ def rows(study: Study, job: str, setting: str) -> None:
 
 def defaults(study: Study, job: str, setting: str) -> None:
     model, codec = load(model_name(study, setting))
-    store = Datastore.build(model, codec.tokenizer, study.pairs("multi30k", "train"), **LANGUAGES)
+    store = study.store(model, codec, "multi30k")
     validation, test = (
         run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store)
         for split in ("validation", "test")
