@@ -8,3 +8,4 @@ if ! cmp -s pyproject.toml "$VENV/installed-from.toml"; then
     cp pyproject.toml "$VENV/installed-from.toml"
 fi
 source "$VENV/bin/activate"
+unset PYTHONDONTWRITEBYTECODE  # or every process would compile them again
