@@ -10,7 +10,6 @@ import argparse
 import itertools
 import json
 import statistics
-import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -18,8 +17,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import psutil
 import torch
+from footprint import watching_memory
 from transformers import AutoModelForSeq2SeqLM
 
 from hf_nar import Datastore, KNNConfig
@@ -80,22 +79,10 @@ def true_nearest(store: Datastore, queries: torch.Tensor) -> np.ndarray:
 @contextmanager
 def reporting_cost(task: str) -> Iterator[None]:
     """Print the CPU time, and the whole process's peak memory apart from mapped files."""
-    process, done, peak, start = psutil.Process(), threading.Event(), 0, time.process_time()
-
-    def watch() -> None:
-        nonlocal peak
-        while True:
-            memory = process.memory_info()
-            peak = max(peak, memory.rss - memory.shared)
-            if done.wait(0.02):
-                return
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    yield
-    done.set()
-    watcher.join()
-    print(f"{task}: {time.process_time() - start:.0f} core-seconds, {peak / 1e9:.2f} GB", flush=True)
+    start = time.process_time()
+    with watching_memory(with_mapped_files=False) as memory:
+        yield
+    print(f"{task}: {time.process_time() - start:.0f} core-seconds, {memory.peak / 1e9:.2f} GB", flush=True)
 
 
 def milliseconds_a_query(table: KeyTable, queries: torch.Tensor, batch_size: int) -> float:

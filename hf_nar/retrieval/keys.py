@@ -1,5 +1,6 @@
 """Computing entries' keys with a model."""
 
+import math
 from collections import OrderedDict
 from collections.abc import Iterator, Sequence
 
@@ -10,11 +11,19 @@ from transformers import PreTrainedModel
 from ..text.entries import Entry
 from .codec import Codec
 from .parts import Keys
-from .states import evaluating, is_parallel, output_layer, pad_rows, pool_ngrams
+from .states import (
+    batches_by_length,
+    evaluating,
+    is_parallel,
+    output_layer,
+    pad_rows,
+    pool_ngrams,
+    teacher_force,
+)
 
 _CACHE_BYTES = 2**29
 # The logits are the largest tensor of a batch, so their size sets the batch's.
-_LOGITS_PER_BATCH = {"cpu": 2**24 + 2**23, "accelerator": 2**28}
+_LOGITS_PER_BATCH = {"cpu": 2**23 + 2**22, "accelerator": 2**27 + 2**26}
 _MOST_TOKENS_PER_BATCH = 8192
 
 _NO_KEYS = Keys(np.zeros((0, 0), np.float16), np.zeros(0, np.int32), np.zeros(0, np.float16))
@@ -44,10 +53,9 @@ class KeyMaker:
             return []
         sources = self.codec.encode_sources([entry.source for entry in entries])
         targets = self.codec.encode_targets([entry.target for entry in entries])
-        lengths = [max(len(source), len(target)) for source, target in zip(sources, targets, strict=True)]
         keys = [_NO_KEYS] * len(entries)
         with evaluating(self.model):
-            for batch in self._batches(lengths):
+            for batch in self._batches(sources, targets):
                 states, log_probs = self._force([sources[i] for i in batch], [targets[i] for i in batch])
                 vectors = pool_ngrams(states.float(), self.ngram).half().cpu().numpy()
                 log_probs = log_probs.half().cpu()
@@ -57,19 +65,19 @@ class KeyMaker:
                     keys[index] = Keys(vectors[row, :end].copy(), tokens, log_probs[row, :end].numpy())
         return keys
 
-    def _batches(self, lengths: Sequence[int]) -> Iterator[list[int]]:
+    def _batches(self, sources: list[list[int]], targets: list[list[int]]) -> Iterator[list[int]]:
+        """Bands of like target length, each cut up by source length, so that neither side is much padded."""
         logits = _LOGITS_PER_BATCH["cpu" if self.model.device.type == "cpu" else "accelerator"]
         most_tokens = min(logits // output_layer(self.model).out_features, _MOST_TOKENS_PER_BATCH)
-        batch: list[int] = []
-        for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-            if lengths[index] > self.codec.max_tokens:
-                break
-            if batch and (len(batch) + 1) * lengths[index] > most_tokens:
-                yield batch
-                batch = []
-            batch.append(index)
-        if batch:
-            yield batch
+        fitting = [
+            i for i in range(len(sources)) if max(len(sources[i]), len(targets[i])) <= self.codec.max_tokens
+        ]
+        band_tokens = max(most_tokens, math.isqrt(most_tokens * sum(len(targets[i]) for i in fitting)))
+        for places in batches_by_length([len(targets[i]) for i in fitting], band_tokens):
+            band = [fitting[place] for place in places]
+            width = len(targets[band[-1]])
+            for batch in batches_by_length([len(sources[i]) + width for i in band], 2 * most_tokens):
+                yield [band[place] for place in batch]
 
     def _force(self, sources: list[list[int]], targets: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         """For each target token, the state that predicts it and the log-probability that it gets."""
@@ -78,13 +86,11 @@ class KeyMaker:
         labels, _ = pad_rows(targets, pad_id, device)
         if is_parallel(self.model):
             return self.model.retrieval_states(input_ids, source_mask, labels)
-        states: list[torch.Tensor] = []
-        with output_layer(self.model).register_forward_pre_hook(lambda _, inputs: states.append(inputs[0])):
-            logits = self.model(
-                input_ids=input_ids,
-                attention_mask=source_mask.long(),
-                decoder_input_ids=torch.nn.functional.pad(labels[:, :-1], (1, 0), value=self.codec.start_id),
-                use_cache=False,  # with a cache, FSMT drops its causal mask
-            ).logits
-        log_probs = logits.float().log_softmax(-1).gather(-1, labels[..., None].to(logits.device))
-        return states[0], log_probs[..., 0]
+        states, logits = teacher_force(self.model, self.codec.start_id, input_ids, source_mask, labels)
+        # One sentence at a time stays in a CPU's cache, and needs no second copy of the logits.
+        step = 1 if logits.is_cpu else len(logits)
+        log_probs = [
+            some.float().log_softmax(-1).gather(-1, wanted[..., None])
+            for some, wanted in zip(logits.split(step), labels.to(logits.device).split(step), strict=True)
+        ]
+        return states, torch.cat(log_probs)[..., 0]

@@ -1,0 +1,114 @@
+"""What building keys costs beyond its matrix products, and what a memory's second pass costs a GLAT.
+
+python benchmarks/knn_speed.py TEST_PAIRS MEMORY_PAIRS --glat FOLDER
+"""
+
+import argparse
+from collections.abc import Sequence
+from functools import partial
+
+import torch
+from systems import generating
+from timing import Translate, interleave, rounds_of
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+from hf_nar import Datastore, KNNConfig
+from hf_nar.retrieval.codec import Codec
+from hf_nar.retrieval.keys import KeyMaker
+from hf_nar.text.entries import Entry
+from hf_nar.text.files import read_entries
+
+_BLOCK = 512  # rows of a bare product: enough for its full speed
+
+
+def layers_used(maker: KeyMaker) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
+    """The weights that each source token meets, and those that each target token does."""
+    probe, calls = Entry("", "a " * 20, "a a a"), []
+    hooks = [
+        layer.register_forward_pre_hook(
+            lambda layer, inputs: calls.append((layer.weight, inputs[0][..., 0].numel()))
+        )
+        for layer in maker.model.modules()
+        if isinstance(layer, torch.nn.Linear)
+    ]
+    maker.compute([probe])
+    for hook in hooks:
+        hook.remove()
+    length = len(maker.codec.encode_sources([probe.source])[0])
+    return [w for w, rows in calls if rows == length], [w for w, rows in calls if 1 < rows < length]
+
+
+def time_building(name: str, entries: Sequence[Entry], src: str, tgt: str, repeats: int) -> None:
+    model = AutoModelForSeq2SeqLM.from_pretrained(name)
+    codec = Codec(model, AutoTokenizer.from_pretrained(name), src, tgt)
+    maker = KeyMaker(model, codec, ngram=2)
+    sides = (
+        codec.encode_sources([e.source for e in entries]),
+        codec.encode_targets([e.target for e in entries]),
+    )
+    counts, layers = [sum(map(len, side)) for side in sides], layers_used(maker)
+    shapes = {weight.shape for weights in layers for weight in weights}
+    buffers = {shape: (torch.randn(_BLOCK, shape[1]), torch.empty(_BLOCK, shape[0])) for shape in shapes}
+
+    def build(_: Sequence[str]) -> list[str]:
+        maker.compute(entries)
+        return []
+
+    @torch.inference_mode()
+    def bare(_: Sequence[str]) -> list[str]:
+        """With no padding, and nothing allocated."""
+        for count, weights in zip(counts, layers, strict=True):
+            for rows in map(len, torch.arange(count).split(_BLOCK)):
+                for weight in weights:
+                    states, result = buffers[weight.shape]
+                    torch.mm(states[:rows], weight.T, out=result[:rows])
+        return []
+
+    timings = interleave({"build": build, "bare": bare}, [[]] * repeats)
+    rate = repeats * counts[1] / sum(timings["build"].seconds)
+    ratio = timings["bare"].times_as_fast_as(timings["build"])
+    print(f"{name}: {rate:.0f} keys a second, {ratio} times the bare products", flush=True)
+
+
+def time_two_passes(name: str, test: Sequence[Entry], memory: Sequence[Entry], src: str, tgt: str) -> None:
+    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+    pairs, config = [(entry.source, entry.target) for entry in memory], KNNConfig("similar")
+    store = Datastore.build(model, tokenizer, pairs, src_lang=src, tgt_lang=tgt, ngram=2, knn_config=config)
+    system = partial(generating, model, Codec(model, tokenizer, src, tgt), 1)
+    sources, references = [entry.source for entry in test], [entry.target for entry in test]
+    retriever = store._retriever_for(model)
+    retriever.start(sources, store._settings(None), model.device)  # computes the keys that they will need
+    for fast in (False, True):
+        systems: dict[str, Translate] = {"one": system(fast=fast), "two": system(fast=fast, datastore=store)}
+        one, two = interleave(systems, rounds_of(sources, 8), warm_up=sources[-2:]).values()
+        print(
+            f"fast={fast}: one pass {one.milliseconds_a_sentence:.1f} ms, BLEU {one.bleu(references):.1f}; "
+            f"with the memory {two.milliseconds_a_sentence:.1f} ms, BLEU {two.bleu(references):.1f}; "
+            f"{one.times_as_fast_as(two)} times as long",
+            flush=True,
+        )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("test", help="pairs in any form that a memory may have")
+    parser.add_argument("memory")
+    parser.add_argument("--stock", default="google-t5/t5-small")
+    parser.add_argument("--glat")
+    parser.add_argument("--src", default="en")
+    parser.add_argument("--tgt", default="de")
+    parser.add_argument("--entries", type=int, default=256, help="how many to build keys for")
+    parser.add_argument("--limit", type=int, default=32, help="how many sentences to translate")
+    parser.add_argument("--repeats", type=int, default=3)
+    arguments = parser.parse_args()
+    languages = arguments.src, arguments.tgt
+    memory = list(read_entries(arguments.memory, *languages))
+    for name in filter(None, [arguments.stock, arguments.glat] if arguments.entries else []):
+        time_building(name, memory[: arguments.entries], *languages, repeats=arguments.repeats)
+    if arguments.glat and arguments.limit:
+        test = list(read_entries(arguments.test, *languages))[: arguments.limit]
+        time_two_passes(arguments.glat, test, memory, *languages)
+
+
+if __name__ == "__main__":
+    main()

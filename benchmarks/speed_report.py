@@ -1,0 +1,70 @@
+"""The speed benchmark's tables and its plot."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from tabulate import tabulate
+from timing import Spread
+
+_COLOURS = {"Stock": "#777777", "CTranslate2": "#d55e00", "GLAT": "#0072b2", "MR-P": "#009e73"}
+
+
+@dataclass
+class Row:
+    system: str
+    batch_size: int
+    bleu: float
+    milliseconds: float  # a sentence
+    speedups: dict[str, Spread]  # over each peer
+    product_milliseconds: float | None = None
+    peak_megabytes: float | None = None
+
+
+def table(title: str, rows: Sequence[Row]) -> str:
+    peers = [peer for peer in rows[0].speedups if peer.startswith("CTranslate2")] or list(rows[0].speedups)
+    columns: dict[str, list[object]] = {
+        "System": [row.system for row in rows],
+        "Batch": [row.batch_size for row in rows],
+        "BLEU": [f"{row.bleu:.1f}" for row in rows],
+        "ms a sentence": [_figure(row.milliseconds) for row in rows],
+        "Bare products, ms": [_figure(row.product_milliseconds) for row in rows],
+        **{f"Times as fast as {peer}": [str(row.speedups[peer]) for row in rows] for peer in peers},
+        "Peak MB": [_figure(row.peak_megabytes) for row in rows],
+    }
+    filled = {name: cells for name, cells in columns.items() if any(cells)}
+    return f"\n{title}\n\n{tabulate(filled, 'keys', 'github', disable_numparse=True)}\n"
+
+
+def plot(tables: Mapping[str, Sequence[Row]], hardware: str, path: Path) -> None:
+    from matplotlib.figure import Figure
+    from matplotlib.ticker import LogLocator, NullFormatter
+
+    figure = Figure(figsize=(5.5 * len(tables), 3.8), layout="constrained")
+    for axes, (title, rows) in zip(
+        figure.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True
+    ):
+        for row in rows:
+            colour = _COLOURS[row.system.split()[0].rstrip(",")]
+            is_fast = row.system.endswith("fast")
+            axes.scatter(
+                row.milliseconds,
+                row.bleu,
+                color=colour,
+                marker="*" if is_fast else "o",
+                s=130 if is_fast else 40,
+            )
+            is_below = "greedy" in row.system or row.system in ("GLAT", "MR-P")
+            place = {"xytext": (0, -15 if is_below else 8), "textcoords": "offset points", "ha": "center"}
+            axes.annotate(row.system, (row.milliseconds, row.bleu), color=colour, fontsize=8, **place)
+        axes.set(title=f"{title}, {hardware}", xlabel="Milliseconds a sentence", ylabel="BLEU", xscale="log")
+        axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+        axes.xaxis.set_major_formatter("{x:g}")
+        axes.xaxis.set_minor_formatter(NullFormatter())
+        axes.margins(0.15)
+        axes.grid(alpha=0.25)
+    figure.savefig(path, dpi=110)
+
+
+def _figure(value: float | None) -> str:
+    return "" if value is None else f"{value:.0f}" if value >= 100 else f"{value:#.3g}".rstrip(".")
