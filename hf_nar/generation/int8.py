@@ -25,6 +25,7 @@ class Int8Linear(nn.Module):
         self.out_features, self.in_features = weight.shape
         self._bias = None if bias is None else bias.detach().float().clone()
         self._column_scales = weight.square().mean(dim=0).sqrt().clamp(min=_TINY)
+        self._tiny = torch.tensor(_TINY**2)
         weight = weight / self._column_scales
         steps = (weight.abs().amax(dim=1) / _LARGEST_WEIGHT).clamp(min=_TINY).double()
         with warnings.catch_warnings():
@@ -36,12 +37,15 @@ class Int8Linear(nn.Module):
         self._has_fixed_scale = torch.backends.quantized.engine in ("x86", "fbgemm")  # ARM's lacks it
 
     def forward(self, states: torch.Tensor) -> torch.Tensor:
-        states = states * self._column_scales
-        row_scales = states.abs().amax(dim=-1, keepdim=True).clamp_(min=_TINY)
+        states = torch.addcmul(self._tiny, states, self._column_scales)  # so that no row is all zeros
+        row_scales = states.abs().amax(dim=-1, keepdim=True)
         states.div_(row_scales)
         if self._has_fixed_scale:  # so that no row depends on the others
             result = _FIXED_SCALE_PRODUCT(states, 1 / 127, 128, self._packed)
         else:
             result = torch.ops.quantized.linear_dynamic(states, self._packed)
-        result.mul_(row_scales)
-        return result if self._bias is None else result.add_(self._bias)
+        if self._bias is None:
+            return result.mul_(row_scales)
+        return torch.addcmul(self._bias, result, row_scales, out=result)
+
+    __call__ = forward  # hooks are not worth their time here

@@ -46,6 +46,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
 
     config: ParallelConfig
     decodings: tuple[str, ...] = ("mask_repeat_predict", "mask_predict", "one_pass")
+    attends_to_own_states = True  # self-attention's keys and values come from the same states as its queries
     # Otherwise the Trainer takes the loss for one that is already divided among accumulation steps.
     accepts_loss_kwargs = False
     supports_gradient_checkpointing = True

@@ -22,6 +22,7 @@ class DisCoForConditionalGeneration(ParallelTranslationModel):
 
     config_class = DisCoConfig
     decodings = (*ParallelTranslationModel.decodings, *EASY_FIRST)
+    attends_to_own_states = False
 
     def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """`visible` may also be [rows, position that looks, position seen]."""

@@ -11,8 +11,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..generation.graphs import Graphed
 from ..generation.int8 import Int8Linear
+from ..retrieval.identity import weights_state
 from .source import Source
-from .twin import MakeLinear, Snapshot, make_twin
+from .twin import MakeLinear, make_twin
 
 if TYPE_CHECKING:
     from .base import ParallelTranslationModel
@@ -24,16 +25,17 @@ _MOST_GRAPHED_POSITIONS = 8192
 _GRAPHED_WIDTH_STEP = 16
 
 # Kept beside the model and not on it, so the model saves, copies and pickles as before.
-_made: WeakKeyDictionary[nn.Module, tuple[Snapshot, "Engine"]] = WeakKeyDictionary()
+_made: WeakKeyDictionary[nn.Module, tuple[object, "Engine"]] = WeakKeyDictionary()
 
 
 def fast_model(model: "ParallelTranslationModel", shortlist: Sequence[int] | None) -> "FastModel":
     """Made on first use, and again whenever the model's weights have changed or moved."""
-    if model not in _made or not _made[model][0].matches(model):
+    state = weights_state(model)
+    if model not in _made or _made[model][0] != state:
         if type(model.lm_head) is not nn.Linear or len({p.device for p in model.parameters()}) > 1:
             raise ValueError("fast=True needs a model that is on one device, with a plain output layer.")
         kind = {"cpu": CpuEngine, "cuda": CudaEngine}.get(model.device.type, HalfEngine)
-        _made[model] = Snapshot(model), kind(model)
+        _made[model] = state, kind(model)
     engine = _made[model][1]
     return FastModel(engine, engine.head(shortlist))
 
@@ -90,7 +92,8 @@ class Engine:
     positions_at_once: int
 
     def __init__(self, model: "ParallelTranslationModel", make_linear: MakeLinear) -> None:
-        self.twin, self._make_linear = make_twin(model, make_linear), make_linear
+        self.twin: ParallelTranslationModel = make_twin(model, make_linear, model.attends_to_own_states)
+        self._make_linear = make_linear
         self._heads: dict[tuple[int, ...] | None, Head] = {}
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
@@ -139,16 +142,15 @@ class CpuEngine(Engine):
         return states
 
 
-class HalfLinear(nn.Module):
+class HalfLinear:
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
-        super().__init__()
         dtype = _half_dtype(weight.device)
         self._weight, self._bias = (
             weight.detach().to(dtype),
             None if bias is None else bias.detach().to(dtype),
         )
 
-    def forward(self, states: torch.Tensor) -> torch.Tensor:
+    def __call__(self, states: torch.Tensor) -> torch.Tensor:
         return nn.functional.linear(states.to(self._weight.dtype), self._weight, self._bias)
 
 
