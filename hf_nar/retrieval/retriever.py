@@ -128,6 +128,12 @@ class Retriever:
             stored.update(zip(missing, self.codec.encode_targets(texts), strict=True))
         return [stored[entry] for entry in entries]
 
+    def token_counts(self, vocabulary_size: int) -> np.ndarray:
+        """How many stored keys each token has."""
+        tokens = (part.keys.tokens for part in self._contents.parts if part.has_keys)
+        counts = (np.bincount(some, minlength=vocabulary_size) for some in tokens)
+        return sum(counts, np.zeros(vocabulary_size, np.int64))
+
     def _affordable(self, matches: list[Match], most_computed: int | None) -> list[Match]:
         if most_computed is None:
             return matches

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -11,12 +11,14 @@ from transformers import PreTrainedModel
 from ...retrieval.codec import Codec
 from ...retrieval.config import KNNConfig
 from ...retrieval.datastore import Datastore
+from ...retrieval.memory import Match
 from ...retrieval.retriever import Retrieval
 from ...retrieval.votes import Votes
 from ..interpolation import interpolate
 from .beams import Beams, Node, Search
 from .drafts import Drafter
 from .passes import Rows, TreeDecoder
+from .shortlist import LEAST_SIMILARITY, shortlist_for
 from .weights import is_supported, weights_of
 
 _MARGIN = 2.0
@@ -55,6 +57,12 @@ def obstacle(model: PreTrainedModel, codec: Codec, options: Mapping[str, Any]) -
     return None
 
 
+class _Sentence(NamedTuple):
+    text: str
+    beams: Beams
+    extras: list[int] | None  # the tokens that it needs besides the shortlist, if that suits it
+
+
 class LeanLoop:
     """Set `exact` for the model's own precision and all of its beams, as `generate()` has them."""
 
@@ -71,10 +79,12 @@ class LeanLoop:
     ) -> None:
         if store is not None:
             store._check_model(model)
-        self._device, self._start_id = model.device, codec.start_id
-        with torch.inference_mode():
-            self._weights = weights_of(model, int8=not exact and model.device.type == "cpu")
+        self._device, self._codec = model.device, codec
         self._memory = None if store is None else (store._retriever_for(model), store._settings(knn_config))
+        int8 = not exact and model.device.type == "cpu"
+        with torch.inference_mode():
+            self._weights = weights_of(model, int8)
+            self._shortlist = shortlist_for(self._memory[0], self._weights) if self._memory and int8 else None
         self._ngram = 1 if store is None else store.ngram
         self._most_entries = None if exact else _MOST_ENTRIES_WITHOUT_KEYS
         self._most_drafted = _MOST_DRAFTED if drafts else 0
@@ -100,24 +110,23 @@ class LeanLoop:
         self.passes = self.rows = 0
 
     @torch.inference_mode()
-    def __call__(self, sources: Sequence[Sequence[int]], texts: Sequence[str]) -> list[list[list[int]]]:
+    def __call__(self, sources: Sequence[list[int]], texts: Sequence[str]) -> list[list[list[int]]]:
         """Each sentence's hypotheses, best first. The memory is searched with `texts`."""
         retrieval = self._retrieval(texts)
-        searches = [self._beams(source, retrieval, number) for number, source in enumerate(sources)]
+        matches = retrieval.matches if retrieval else [[]] * len(texts)
+        batch = sentences = list(map(self._sentence, sources, texts, matches))
         decoder = TreeDecoder(self._weights, sources, self._search.most_tokens, self._device)
-        batch = searches
-        while unfinished := [number for number, beams in enumerate(batch) if not beams.is_done]:
+        while unfinished := [number for number, one in enumerate(batch) if not one.beams.is_done]:
             if 2 * len(unfinished) <= len(batch):
-                batch, texts = [batch[i] for i in unfinished], [texts[i] for i in unfinished]
+                batch = [batch[number] for number in unfinished]
                 decoder.keep(unfinished)
-                retrieval = self._retrieval(texts)
+                retrieval = self._retrieval([one.text for one in batch])
             chance = self._least_chance(len(unfinished))
-            self._score(
-                decoder, retrieval, [beams.nodes_to_score(chance, self._most_drafted) for beams in batch]
-            )
-            for beams in batch:
-                beams.advance()
-        return [beams.hypotheses for beams in searches]
+            nodes = [one.beams.nodes_to_score(chance, self._most_drafted) for one in batch]
+            self._score(decoder, retrieval, batch, nodes)
+            for one in batch:
+                one.beams.advance()
+        return [one.beams.hypotheses for one in sentences]
 
     def _least_chance(self, sentences: int) -> float:
         """The more sentences share a pass, the less one of them gains by saving it."""
@@ -130,26 +139,37 @@ class LeanLoop:
         retriever, settings = self._memory
         return retriever.start(texts, settings, self._device, self._most_entries)
 
-    def _beams(self, source: Sequence[int], retrieval: Retrieval | None, number: int) -> Beams:
-        matches = retrieval.matches[number] if retrieval else []
+    def _sentence(self, source: list[int], text: str, matches: Sequence[Match]) -> _Sentence:
+        codec = self._codec
+        (copied,) = codec.encode_targets([codec.decode_source(source)])  # the vocabularies may differ
         targets = self._memory[0].targets([match.entry for match in matches]) if self._memory else []
-        texts = [
-            ([self._start_id, *target], match.similarity)
-            for target, match in zip(targets, matches, strict=True)
+        examples = [
+            ([codec.start_id, *one], match.similarity) for one, match in zip(targets, matches, strict=True)
         ]
+        drafter = Drafter([(copied, _SOURCE_SIMILARITY), *examples])
         margin = (_MARGIN if matches else _MARGIN_WITHOUT_MEMORY) if self._prunes else math.inf
-        drafter = Drafter([(source, _SOURCE_SIMILARITY), *texts])
-        return Beams(self._search._replace(margin=margin), self._start_id, drafter)
+        extras = None
+        if self._shortlist and matches and matches[0].similarity >= LEAST_SIMILARITY:
+            extras = self._shortlist.unlisted([copied, *targets])
+        return _Sentence(text, Beams(self._search._replace(margin=margin), codec.start_id, drafter), extras)
 
     def _score(
-        self, decoder: TreeDecoder, retrieval: Retrieval | None, by_sentence: list[list[Node]]
+        self,
+        decoder: TreeDecoder,
+        retrieval: Retrieval | None,
+        batch: list[_Sentence],
+        by_sentence: list[list[Node]],
     ) -> None:
-        nodes = [node for chosen in by_sentence for node in chosen]
-        rows = Rows([len(chosen) for chosen in by_sentence], self._device)
+        nodes, counts = [node for chosen in by_sentence for node in chosen], list(map(len, by_sentence))
+        rows = Rows(counts, self._device)
         states, queries = decoder.run(
             rows, [node.tokens[-1] for node in nodes], [node.path for node in nodes], self._ngram
         )
-        scores = self._constrain(self._weights.output(states), nodes).log_softmax(dim=-1)
+        if self._shortlist:
+            logits = self._shortlist.logits(states, counts, [one.extras for one in batch])
+        else:
+            logits = self._weights.output(states)
+        scores = self._constrain(logits, nodes).log_softmax(dim=-1)
         if retrieval:
             scores = _mix(scores, retrieval, queries, nodes, rows)
         log_probs, tokens = scores.topk(min(2 * self._search.beams, scores.shape[-1]))

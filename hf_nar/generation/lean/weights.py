@@ -49,6 +49,8 @@ class Weights(NamedTuple):
     encoder: Stack
     decoder: Stack
     output: Function
+    output_weight: torch.Tensor
+    output_bias: torch.Tensor | None
     attention_scale: float | None
     norm_first: bool
 
@@ -124,7 +126,9 @@ def _read_t5(model: PreTrainedModel, fuse: Fuse) -> Weights:
     config = model.config
     factor = config.d_model**-0.5 if config.model_type == "t5" and config.scale_decoder_outputs else 1.0
     stacks = stack(model.encoder, 1.0), stack(model.decoder, factor)
-    return Weights(*stacks, fuse(model.lm_head), attention_scale=1.0, norm_first=True)
+    return Weights(
+        *stacks, fuse(model.lm_head), model.lm_head.weight, None, attention_scale=1.0, norm_first=True
+    )
 
 
 def _read_bart(model: PreTrainedModel, fuse: Fuse) -> Weights:
@@ -170,6 +174,8 @@ def _read_bart(model: PreTrainedModel, fuse: Fuse) -> Weights:
         stack(encoder),
         stack(decoder),
         fuse(model.lm_head, bias=bias),
+        model.lm_head.weight,
+        bias,
         attention_scale=None,
         norm_first=hasattr(decoder, "layer_norm"),
     )

@@ -1,0 +1,59 @@
+"""Scoring only the tokens that a large memory uses, for the sentences that are of its kind."""
+
+from collections.abc import Collection, Iterable, Sequence
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from torch.nn import functional
+
+from ...retrieval.retriever import Retriever
+from ..int8 import Int8Linear
+from .weights import Weights
+
+# Sentences from other domains hardly ever match an entry this well.
+LEAST_SIMILARITY = 0.3
+# The share of a memory's tokens that occur once estimates how many of a new sentence's it lacks.
+_MOST_UNSEEN = 0.005
+
+_made: WeakKeyDictionary[Retriever, tuple[Weights, "Shortlist | None"]] = WeakKeyDictionary()
+
+
+class Shortlist:
+    def __init__(self, weights: Weights, tokens: np.ndarray) -> None:
+        self._weights, self._tokens, self._listed = weights, torch.from_numpy(tokens), set(tokens.tolist())
+        self._output = Int8Linear(*self._rows(self._tokens))
+
+    def unlisted(self, texts: Iterable[Collection[int]]) -> list[int]:
+        return sorted(set().union(*texts) - self._listed)
+
+    def logits(
+        self, states: torch.Tensor, counts: Sequence[int], extras: Sequence[list[int] | None]
+    ) -> torch.Tensor:
+        """Each sentence has `counts` states. It gets its `extras` too or, given None, every token."""
+        is_short = torch.from_numpy(np.repeat([own is not None for own in extras], counts))
+        if not is_short.any():
+            return self._weights.output(states)
+        logits = states.new_full((len(states), len(self._weights.output_weight)), -torch.inf)
+        logits.index_copy_(1, self._tokens, self._output(states))
+        if not is_short.all():
+            logits[~is_short] = self._weights.output(states[~is_short])
+        for own, own_states, own_logits in zip(
+            extras, states.split(counts), logits.split(counts), strict=True
+        ):
+            if own and len(own_states):
+                own_logits[:, own] = functional.linear(own_states, *self._rows(torch.tensor(own)))
+        return logits
+
+    def _rows(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
+        weight, bias = self._weights.output_weight, self._weights.output_bias
+        return weight[tokens].float(), None if bias is None else bias[tokens].float()
+
+
+def shortlist_for(retriever: Retriever, weights: Weights) -> Shortlist | None:
+    """None if the stored keys are too few to show the domain's vocabulary, or if little would be saved."""
+    if retriever not in _made or _made[retriever][0] is not weights:
+        counts = retriever.token_counts(len(weights.output_weight))
+        is_useful = (counts == 1).sum() < _MOST_UNSEEN * counts.sum() and (counts > 0).mean() < 0.5
+        _made[retriever] = weights, Shortlist(weights, np.flatnonzero(counts)) if is_useful else None
+    return _made[retriever][1]
