@@ -27,7 +27,7 @@ class ModelIdentity:
         state = weights_state(model)
         if model not in _digests or _digests[model][0] != state:
             samples = [
-                _sample(parameter, _SAMPLES_PER_TENSOR).float().cpu()
+                _sample(parameter)
                 for module in model.modules()
                 # These tables are computed, not learnt, and FSMT's grows with its input.
                 if "Sinusoidal" not in type(module).__name__
@@ -48,21 +48,28 @@ class ModelIdentity:
         return f"{self.name} (weights {self.digests['float32'][:8]})"
 
 
+@torch.no_grad()
 def weights_state(model: torch.nn.Module) -> object:
     """Quick to take, and different once the weights have been changed, replaced or moved."""
-    parameters = list(model.parameters())
+    modules = [model]
+    for module in modules:  # several times quicker than model.parameters(), which builds every name
+        modules += [child for child in module._modules.values() if child is not None]
+    parameters = [one for module in modules for one in module._parameters.values() if one is not None]
     versions = [(one.data_ptr(), 0 if one.is_inference() else one._version) for one in parameters]
     # A write through `.data`, as when an adapter is merged, leaves the version as it was.
-    samples = [_sample(one, _WATCHED_PER_TENSOR) for one in parameters]
-    device = samples[0].device
-    joined = torch.cat([sample if sample.device == device else sample.to(device) for sample in samples])
-    return versions, joined.float().cpu().numpy().tobytes()
+    samples = []
+    for one in parameters:
+        stride = one.numel() // _WATCHED_PER_TENSOR | 1
+        samples.append(one.as_strided((one.numel() // stride,), (stride,)))
+    if len({sample.device for sample in samples}) > 1:
+        samples = [sample.cpu() for sample in samples]
+    return versions, torch.cat(samples).float().cpu().numpy().tobytes()
 
 
-def _sample(parameter: torch.Tensor, count: int) -> torch.Tensor:
+def _sample(parameter: torch.Tensor) -> torch.Tensor:
     flat = parameter.detach().flatten()
     # An odd stride does not keep to one column of a matrix.
-    return flat[:: (flat.numel() // count) | 1]
+    return flat[:: (len(flat) // _SAMPLES_PER_TENSOR) | 1].float().cpu()
 
 
 def _digest(samples: list[torch.Tensor], dtype: torch.dtype) -> str:

@@ -21,14 +21,15 @@ from .passes import Rows, TreeDecoder
 from .shortlist import LEAST_SIMILARITY, shortlist_for
 from .weights import is_supported, weights_of
 
-_MARGIN = 2.0
+# In nats. A memory makes the scores sharp, so fewer beams are worth keeping.
+_MARGIN = 1.0
 _MARGIN_WITHOUT_MEMORY = 3.0
 _MOST_ENTRIES_WITHOUT_KEYS = 12
 # A drafted token is worth its row if its chance is above the cost of a row, in passes.
-_LEAST_CHANCE = {"cpu": 0.2, "accelerator": 0.03}
+_LEAST_CHANCE = {"cpu": 0.15, "accelerator": 0.03}
 _MOST_DRAFTED = 32
 # Names and identifiers are copied from the source, which thus drafts too, as an entry this similar would.
-_SOURCE_SIMILARITY = 0.0
+_SOURCE_SIMILARITY = 0.3
 
 _SERVED_OPTIONS = {
     "num_beams", "num_return_sequences", "length_penalty", "early_stopping", "max_length", "min_length",
@@ -107,13 +108,16 @@ class LeanLoop:
             self._search.most_tokens: options.get("forced_eos_token_id"),
         }
         self._forced = {length: token for length, token in forced.items() if token is not None}
-        self.passes = self.rows = 0
+        self.passes = 0
 
     @torch.inference_mode()
     def __call__(self, sources: Sequence[list[int]], texts: Sequence[str]) -> list[list[list[int]]]:
         """Each sentence's hypotheses, best first. The memory is searched with `texts`."""
         retrieval = self._retrieval(texts)
-        matches = retrieval.matches if retrieval else [[]] * len(texts)
+        gates = retrieval.gate.tolist() if retrieval else [0.0] * len(texts)
+        matches = [
+            retrieval.matches[number] if retrieval and gate else [] for number, gate in enumerate(gates)
+        ]
         batch = sentences = list(map(self._sentence, sources, texts, matches))
         decoder = TreeDecoder(self._weights, sources, self._search.most_tokens, self._device)
         while unfinished := [number for number, one in enumerate(batch) if not one.beams.is_done]:
@@ -175,7 +179,7 @@ class LeanLoop:
         log_probs, tokens = scores.topk(min(2 * self._search.beams, scores.shape[-1]))
         for node, own_tokens, own_log_probs in zip(nodes, tokens.tolist(), log_probs.tolist(), strict=True):
             node.continuations = list(zip(own_tokens, own_log_probs, strict=True))
-        self.passes, self.rows = self.passes + 1, self.rows + len(nodes)
+        self.passes += 1
 
     def _constrain(self, logits: torch.Tensor, nodes: Sequence[Node]) -> torch.Tensor:
         if self._banned:
