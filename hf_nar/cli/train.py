@@ -18,9 +18,10 @@ def add_parser(commands: Any) -> None:
     options.add_languages(parser, required=True)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")
     parser.add_argument("--validation", metavar="DATA", help="default: pairs held out of DATA")
-    start = parser.add_mutually_exclusive_group()
-    start.add_argument("--architecture", help="of a new model: cmlm (the default), disco, ccan or glat")
-    start.add_argument("--model", help="a parallel or stock model to fine-tune")
+    parser.add_argument("--model", help="a parallel or stock model to fine-tune")
+    parser.add_argument(
+        "--architecture", help="cmlm (a new model's default), disco, ccan or glat; --model is converted to it"
+    )
     parser.add_argument("--tokenizer", help="for a new model (default: train one)")
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
     parser.add_argument("--recipe", type=Path, metavar="FILE.toml", help="default: a small model for a CPU")
@@ -34,7 +35,7 @@ def add_parser(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ..training.recipe import read_recipe  # training is slow to import, and translating does without it
     from ..training.run import train
-    from ..training.start import fine_tuning_settings
+    from ..training.start import as_architecture, fine_tuning_settings
 
     if arguments.model and arguments.tokenizer:
         raise ValueError("--tokenizer is for a new model. The one that --model names has its own.")
@@ -47,6 +48,8 @@ def run(arguments: argparse.Namespace) -> None:
     validation = arguments.validation and read_entries(arguments.validation, *languages, "validation")
     if arguments.model:
         model, tokenizer = options.load_model(arguments, fine_tuning_settings(recipe))
+        if arguments.architecture:
+            model = as_architecture(model, tokenizer, recipe, languages, arguments.prefix)
     else:
         model, tokenizer = None, arguments.tokenizer and options.load_tokenizer(arguments.tokenizer)
     report = train(

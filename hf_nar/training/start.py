@@ -6,7 +6,8 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..conversion.stock import spare_token_id
+from ..conversion.relatives import convert_parallel
+from ..conversion.stock import convert_stock, spare_token_id
 from ..generation.options import SAVED_OPTIONS, resolve_options
 from ..retrieval.states import is_parallel
 from .recipe import Recipe, check_kind
@@ -57,6 +58,18 @@ def fine_tuning_settings(recipe: Recipe) -> dict[str, Any]:
                 f"model.{name} shapes a new model, and cannot be changed in one that --model names."
             )
     return recipe.model
+
+
+def as_architecture(
+    model: PreTrainedModel,
+    tokenizer: PreTrainedTokenizerBase,
+    recipe: Recipe,
+    languages: tuple[str, str],
+    prefix: str | None,
+) -> PreTrainedModel:
+    if is_parallel(model):
+        return convert_parallel(model, recipe.architecture)
+    return convert_stock(model, tokenizer, recipe.architecture, *languages, prefix)
 
 
 def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:

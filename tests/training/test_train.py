@@ -13,7 +13,7 @@ from hf_nar.training.recipe import ARCHITECTURES, Recipe, read_recipe
 from hf_nar.training.run import hold_out
 from hf_nar.training.start import new_model
 from tests.launch import kill, run_recipe, start_recipe
-from tests.tiny import toy_pairs, word_tokenizer
+from tests.tiny import parallel_model, toy_pairs, word_tokenizer
 
 CONFIGS = Path(__file__).parents[2] / "recipes" / "configs"
 
@@ -118,6 +118,32 @@ def test_a_conversion_is_fine_tuned_with_its_prefix_and_frozen_parts(cli, corpus
     assert changed == {"embed_tokens", "decoder", "copy_value", "length_head"}
     config = AutoModel.from_pretrained(tmp_path / "run").config
     assert (config.prefix, config.dropout) == ("to German: ", 0.25)
+
+
+@pytest.mark.parametrize(
+    ("start", "architecture"), [("cmlm", "disco"), ("cmlm", "ccan"), ("ccan", "glat"), ("stock", "glat")]
+)
+def test_a_model_is_the_start_of_another_architecture(
+    cli, corpus, model_folder, start, architecture, tmp_path
+):
+    if start != "stock":
+        model_folder = tmp_path / "start"
+        parallel_model(start).save_pretrained(model_folder, tokenizer=word_tokenizer())
+    arguments = [
+        corpus,
+        "--src",
+        "en",
+        "--tgt",
+        "de",
+        "--model",
+        model_folder,
+        "--architecture",
+        architecture,
+    ]
+    assert cli("train", *arguments, "--steps", 1, "-o", tmp_path / "run")[0] == 0
+    before, after = (AutoModelForSeq2SeqLM.from_pretrained(path) for path in (model_folder, tmp_path / "run"))
+    assert after.config.model_type == architecture
+    torch.testing.assert_close(after.lm_head.weight, before.lm_head.weight, rtol=0, atol=1e-4)
 
 
 def test_a_new_model_takes_a_stock_tokenizer(cli, training, model_folder, stock, tmp_path):
