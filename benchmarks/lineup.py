@@ -4,7 +4,7 @@ import gc
 import multiprocessing
 from argparse import Namespace
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,8 +14,9 @@ from systems import CTranslate2, convert_for_ctranslate2, generating
 from timing import Translate
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 
-import hf_nar  # noqa: F401  (registers the parallel models)
+from hf_nar.conversion.stock import convert_stock
 from hf_nar.retrieval.codec import Codec
+from hf_nar.text.entries import Entry
 from hf_nar.text.files import read_entries
 
 
@@ -46,6 +47,7 @@ class Lineup:
     def __init__(self, arguments: Namespace, scratch: Path) -> None:
         self.device: str = arguments.device
         self._arguments, self._scratch = arguments, scratch
+        self._languages: tuple[str, str] = arguments.src, arguments.tgt
         self._models: dict[str, tuple[PreTrainedModel, Codec]] = {}
 
     def system(self, name: str, batch_size: int) -> Translate:
@@ -53,18 +55,28 @@ class Lineup:
         if system.is_ctranslate2:
             return self._ctranslate2.system(batch_size, system.options["num_beams"])
         role = system.model or "stock"
-        shortlist = {"shortlist": self._shortlist(role)} if system.is_fast else {}
+        options = system.options | ({"shortlist": self._shortlist(role)} if system.is_fast else {})
         model, codec = self._model(role)
-        return generating(model.to(self.device), codec, batch_size, **system.options, **shortlist)
+        if self.is_untrained(name):
+            _use_reference_lengths(model, codec, list(read_entries(self._arguments.test, *self._languages)))
+            # Nonsense may settle sooner than a translation would, so no pass is skipped.
+            options |= {"mask_repeat_variant": "W"} if role == "cmlm" else {}
+        return generating(model.to(self.device), codec, batch_size, **options)
+
+    def is_untrained(self, name: str) -> bool:
+        return self._arguments.untrained and SYSTEMS[name].model is not None
 
     def _model(self, role: str) -> tuple[PreTrainedModel, Codec]:
         if role not in self._models:
-            name = getattr(self._arguments, role)
+            is_untrained = self._arguments.untrained and role != "stock"
+            name = getattr(self._arguments, "stock" if is_untrained else role)
             model, tokenizer = (
                 AutoModelForSeq2SeqLM.from_pretrained(name),
                 AutoTokenizer.from_pretrained(name),
             )
-            self._models[role] = model, Codec(model, tokenizer, self._arguments.src, self._arguments.tgt)
+            if is_untrained:
+                model = convert_stock(model, tokenizer, role, *self._languages, prefix="")
+            self._models[role] = model, Codec(model, tokenizer, *self._languages)
         return self._models[role]
 
     def _shortlist(self, role: str) -> list[int] | None:
@@ -72,7 +84,7 @@ class Lineup:
             return None
         path = self._scratch / f"{role}-shortlist.txt"
         if not path.exists():
-            entries = read_entries(self._arguments.shortlist, self._arguments.src, self._arguments.tgt)
+            entries = read_entries(self._arguments.shortlist, *self._languages)
             targets = self._model(role)[1].encode_targets([entry.target for entry in entries])
             path.write_text(" ".join(map(str, {token for target in targets for token in target})))
         return sorted(map(int, path.read_text().split()))
@@ -83,6 +95,22 @@ class Lineup:
         if not folder.exists():
             convert_for_ctranslate2(self._arguments.stock, codec, folder, self._shortlist("stock") or ())
         return CTranslate2(folder, codec, self.device)
+
+
+def _use_reference_lengths(model: PreTrainedModel, codec: Codec, entries: Sequence[Entry]) -> None:
+    """An untrained model then does the work that a trained one would."""
+    sources = codec.encode_sources([entry.source for entry in entries])
+    targets = codec.encode_targets([entry.target for entry in entries])
+    known = {tuple(source): len(target) - 1 for source, target in zip(sources, targets, strict=True)}
+    predict = partial(type(model).likeliest_lengths, model)
+
+    def likeliest_lengths(source: Any, count: int) -> torch.Tensor:
+        predicted = predict(source, count)  # for its cost
+        rows = zip(source.input_ids.tolist(), source.real.sum(dim=1).tolist(), strict=True)
+        lengths = torch.tensor([known[tuple(ids[:length])] for ids, length in rows])
+        return (lengths[:, None] + torch.arange(count) - count // 2).clamp(min=1).to(predicted)
+
+    model.likeliest_lengths = likeliest_lengths
 
 
 def peak_megabytes(arguments: Namespace, scratch: Path, name: str, texts: Sequence[str]) -> float | None:

@@ -72,7 +72,7 @@ def measure(
         Row(
             name,
             sizes[name],
-            timing.bleu(references),
+            None if lineup.is_untrained(name) else timing.bleu(references),
             timing.milliseconds_a_sentence,
             {peer: timing.times_as_fast_as(timings[peer]) for peer in timings if SYSTEMS[peer].model is None},
         )
@@ -86,6 +86,11 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--stock", default="google-t5/t5-small", help="the autoregressive peers' model")
     parser.add_argument("--glat")
     parser.add_argument("--cmlm")
+    parser.add_argument(
+        "--untrained",
+        action="store_true",
+        help="time fresh conversions of the stock model, at the references' lengths",
+    )
     parser.add_argument("--src", default="en")
     parser.add_argument("--tgt", default="de")
     parser.add_argument("--shortlist", help="pairs whose target tokens are all that int8 and fast consider")
@@ -110,7 +115,7 @@ def main() -> None:
         name
         for name, system in SYSTEMS.items()
         if any(fnmatch(name, pattern) for pattern in arguments.only)
-        and (system.model is None or getattr(arguments, system.model))
+        and (system.model is None or arguments.untrained or getattr(arguments, system.model))
         and (HAS_CTRANSLATE2 or not system.is_ctranslate2)
     ]
     if not names:
@@ -119,6 +124,8 @@ def main() -> None:
     heading = f"{hardware}, torch {torch.__version__}."
     if not HAS_CTRANSLATE2:
         heading += " CTranslate2 is not installed (the bench extra has it), so its rows are missing."
+    if arguments.untrained:
+        heading += " The parallel models are untrained, and are given the references' lengths."
     print(heading, flush=True)
     tables: dict[str, list[Row]] = {}
 
@@ -157,7 +164,7 @@ def main() -> None:
                 texts = sources[: row.batch_size]
                 row.peak_megabytes = peak_megabytes(arguments, Path(scratch), row.system, texts)
             report(*tables)
-    if arguments.output:
+    if arguments.output and tables:
         plot(tables, hardware, arguments.output / "speed.png")
 
 

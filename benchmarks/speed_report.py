@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from tabulate import tabulate
 from timing import Spread
@@ -14,7 +15,7 @@ _COLOURS = {"Stock": "#777777", "CTranslate2": "#d55e00", "GLAT": "#0072b2", "MR
 class Row:
     system: str
     batch_size: int
-    bleu: float
+    bleu: float | None  # an untrained model has none
     milliseconds: float  # a sentence
     speedups: dict[str, Spread]  # over each peer
     product_milliseconds: float | None = None
@@ -26,7 +27,7 @@ def table(title: str, rows: Sequence[Row]) -> str:
     columns: dict[str, list[object]] = {
         "System": [row.system for row in rows],
         "Batch": [row.batch_size for row in rows],
-        "BLEU": [f"{row.bleu:.1f}" for row in rows],
+        "BLEU": ["" if row.bleu is None else f"{row.bleu:.1f}" for row in rows],
         "ms a sentence": [_figure(row.milliseconds) for row in rows],
         "Bare products, ms": [_figure(row.product_milliseconds) for row in rows],
         **{f"Times as fast as {peer}": [str(row.speedups[peer]) for row in rows] for peer in peers},
@@ -37,33 +38,41 @@ def table(title: str, rows: Sequence[Row]) -> str:
 
 
 def plot(tables: Mapping[str, Sequence[Row]], hardware: str, path: Path) -> None:
+    """BLEU against time or, for untrained models, time alone."""
     from matplotlib.figure import Figure
     from matplotlib.ticker import LogLocator, NullFormatter
 
     figure = Figure(figsize=(5.5 * len(tables), 3.8), layout="constrained")
-    for axes, (title, rows) in zip(
-        figure.subplots(1, len(tables), squeeze=False)[0], tables.items(), strict=True
-    ):
-        for row in rows:
-            colour = _COLOURS[row.system.split()[0].rstrip(",")]
-            is_fast = row.system.endswith("fast")
-            axes.scatter(
-                row.milliseconds,
-                row.bleu,
-                color=colour,
-                marker="*" if is_fast else "o",
-                s=130 if is_fast else 40,
-            )
-            is_below = "greedy" in row.system or row.system in ("GLAT", "MR-P")
-            place = {"xytext": (0, -15 if is_below else 8), "textcoords": "offset points", "ha": "center"}
-            axes.annotate(row.system, (row.milliseconds, row.bleu), color=colour, fontsize=8, **place)
-        axes.set(title=f"{title}, {hardware}", xlabel="Milliseconds a sentence", ylabel="BLEU", xscale="log")
+    panels = figure.subplots(1, len(tables), squeeze=False)[0]
+    for axes, (title, rows) in zip(panels, tables.items(), strict=True):
+        (_draw_times if any(row.bleu is None for row in rows) else _draw_bleu)(axes, rows)
+        axes.set(title=f"{title}, {hardware}", xlabel="Milliseconds a sentence", xscale="log")
         axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.margins(0.15)
         axes.grid(alpha=0.25)
     figure.savefig(path, dpi=110)
+
+
+def _draw_bleu(axes: Any, rows: Sequence[Row]) -> None:
+    axes.set_ylabel("BLEU")
+    for row in rows:
+        is_below = "greedy" in row.system or row.system in ("GLAT", "MR-P")
+        _draw_point(axes, row, row.bleu, row.system, -15 if is_below else 8)
+
+
+def _draw_times(axes: Any, rows: Sequence[Row]) -> None:
+    for row in sorted(rows, key=lambda row: -row.milliseconds):
+        _draw_point(axes, row, row.system, _figure(row.milliseconds), 7)
+
+
+def _draw_point(axes: Any, row: Row, height: object, label: str, offset: int) -> None:
+    colour = _COLOURS[row.system.split()[0].rstrip(",")]
+    marker, size = ("*", 130) if row.system.endswith("fast") else ("o", 40)
+    axes.scatter(row.milliseconds, height, color=colour, marker=marker, s=size)
+    place = {"xytext": (0, offset), "textcoords": "offset points", "ha": "center"}
+    axes.annotate(label, (row.milliseconds, height), color=colour, fontsize=8, **place)
 
 
 def _figure(value: float | None) -> str:
