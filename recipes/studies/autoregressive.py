@@ -1,7 +1,7 @@
 """n-gram kNN-MT with a stock model, as in the paper: every key searched, one fixed weight."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -41,52 +41,55 @@ def likeliest(forced: Forced) -> tuple[int, float, float]:
 
 
 def readings(study: Study, job: str, corpus: str, rows: Mapping[str, tuple[Layout, tuple[str, ...]]]) -> None:
-    """Each row decodes the validation pairs with four settings, and the test pairs with the best of them."""
+    """Each row is tuned on the validation pairs, and then translates the test pairs."""
     model, codec = load(study.stock_model)
     states = States.of(study.store(model, codec, corpus), model.device)
-    sources, references = study.sides(corpus, "validation")
-    test_sources, _ = study.sides(corpus, "test")
-    bleu, done = make_bleu("de"), study.rows(job)
+    sources, _ = study.sides(corpus, "test")
+    validation, done = study.pairs(corpus, "validation"), study.rows(job)
     if rows is PAPER_ROWS and "none" not in done:
-        ((validation,), (test,)) = (
-            translate(model, codec, None, texts, [Mixing()]) for texts in (sources, test_sources)
-        )
-        study.save(job, "none", texts=test, validation_texts=validation)
+        study.save(job, "none", texts=translate(model, codec, None, sources, [Mixing()])[0])
 
     for name, (layout, updates) in rows.items():
         if f"{name}, {updates[-1]}" in done:
             continue
         started = time.perf_counter()
         table = Table(states, layout, span=max(layout.ngram, 2))
-        (forced,) = force(model, codec, study.pairs(corpus, "validation"), [partial(table.lookup, k=max(KS))])
-        k, weight, temperature = likeliest(forced)
-        nearby = [
-            (weight, 1),
-            (weight * 0.6, 1),
-            (min(weight + 0.2, 0.95), 1),
-            (min(weight + 0.1, 0.95), 1 / 3),
-        ]
-        grid = [
-            Mixing(k, round(share, 2), float(f"{temperature * factor:.2g}"), **_UPDATES[update])
-            for update in updates
-            for share, factor in nearby
-        ]
-        outputs = translate(model, codec, table, sources, grid)
-        scores = [bleu.corpus_score(texts, [references]).score for texts in outputs]
-        groups = (range(start, start + len(nearby)) for start in range(0, len(grid), len(nearby)))
-        winners = [max(group, key=scores.__getitem__) for group in groups]
-        tested = translate(model, codec, table, test_sources, [grid[winner] for winner in winners])
-        for update, winner, texts in zip(updates, winners, tested, strict=True):
+        decode = partial(translate, model, codec, table)
+        (forced,) = force(model, codec, validation, [partial(table.lookup, k=max(KS))])
+        point = likeliest(forced)
+        mixings = [Mixing(*point, **_UPDATES[update]) for update in updates]
+        mixings = _confirmed(decode, mixings, validation) if study.confirm else mixings
+        for update, mixing, texts in zip(updates, mixings, decode(sources, mixings), strict=True):
             study.save(
                 job,
                 f"{name}, {update}",
                 texts=texts,
-                validation_texts=outputs[winner],
-                settings=grid[winner]._asdict(),
-                tried=list(zip(grid, scores, strict=True)),
+                settings=mixing._asdict(),
+                likelihood=likelihood(forced, KNNConfig("all", *point)),
                 seconds=time.perf_counter() - started,
             )
-        del table
+        del table, decode
+
+
+def _confirmed(
+    decode: Callable[[Sequence[str], Sequence[Mixing]], list[list[str]]],
+    mixings: list[Mixing],
+    validation: list[tuple[str, str]],
+) -> list[Mixing]:
+    """For each of `mixings`, whichever of it and three near it has the best BLEU."""
+    sources, references = zip(*validation, strict=True)
+    groups = [
+        [
+            own,
+            own._replace(weight=round(own.weight * 0.6, 2)),
+            own._replace(weight=round(min(own.weight + 0.2, 0.95), 2)),
+            own._replace(weight=round(min(own.weight + 0.1, 0.95), 2), temperature=own.temperature / 3),
+        ]
+        for own in mixings
+    ]
+    grid, bleu = [mixing for group in groups for mixing in group], make_bleu("de")
+    scores = [bleu.corpus_score(texts, [references]).score for texts in decode(sources, grid)]
+    return [max(group, key=lambda mixing: scores[grid.index(mixing)]) for group in groups]
 
 
 def word_senses(study: Study, job: str) -> None:

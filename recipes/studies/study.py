@@ -34,6 +34,7 @@ class Study:
     shipped_glat: str
     limit: int | None = None
     memory_limit: int | None = None
+    confirm: bool = True
 
     def path(self, corpus: str, split: str) -> Path:
         return self.data / corpus / f"{split}.jsonl.gz"
@@ -78,6 +79,9 @@ def make_parser(description: str, parts: list[str]) -> argparse.ArgumentParser:
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help=", ".join(parts))
     parser.add_argument("--limit", type=int, help="translate only this many pairs, for a small run")
     parser.add_argument("--memory-limit", type=int, help="pairs in each memory (default: 5 times --limit)")
+    parser.add_argument(
+        "--no-confirm", dest="confirm", action="store_false", help="tune beam search by likelihood alone"
+    )
     return parser
 
 
