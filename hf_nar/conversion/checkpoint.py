@@ -9,7 +9,7 @@ import torch
 
 _PREFERRED = "checkpoint_best.pt"
 _NODES = ("Any", "Boolean", "Enum", "Float", "Integer", "String")
-# What the reference trainers pickle beside the tensors: settings, meters and the best score.
+# What the reference trainers pickle beside the tensors: settings, meters and BLEU counts.
 _STOOD_IN_FOR = (
     "argparse.Namespace",
     *(
@@ -25,8 +25,8 @@ _STOOD_IN_FOR = (
     "typing.Any",
     *(f"builtins.{kind}" for kind in ("bool", "dict", "float", "int", "list", "str")),
     "numpy.dtype",
-    "numpy.core.multiarray.scalar",
-    "numpy._core.multiarray.scalar",
+    "numpy.ndarray",
+    *(f"numpy.{core}.multiarray.{name}" for core in ("core", "_core") for name in ("scalar", "_reconstruct")),
 )
 
 

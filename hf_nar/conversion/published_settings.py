@@ -65,7 +65,6 @@ _MUST_EQUAL = {
     "decoder_output_dim": "encoder_embed_dim",
     "decoder_ffn_embed_dim": "encoder_ffn_embed_dim",
     "decoder_attention_heads": "encoder_attention_heads",
-    "decoder_normalize_before": "encoder_normalize_before",
 }
 _NEEDED = (
     "encoder_embed_dim",
@@ -159,8 +158,10 @@ def _refuse_other_architectures(flags: Mapping[str, Any], family: Family) -> Non
     refused += [
         f"a {_spelled(name)} that differs from {_spelled(other)}"
         for name, other in _MUST_EQUAL.items()
-        if name in flags and (flags[name] or None) != (flags.get(other) or None)
+        if flags.get(name) not in (None, flags[other])
     ]
+    if bool(flags.get("encoder_normalize_before")) != bool(flags.get("decoder_normalize_before")):
+        refused.append("only one of --encoder-normalize-before and --decoder-normalize-before")
     if flags.get("decoder_normalize_before"):
         if flags.get("no_decoder_final_norm"):
             refused.append("--no-decoder-final-norm")

@@ -15,6 +15,7 @@ logger = logging.getLogger(__name__)
 _FILE = "moses_bpe.json"
 _TOKENS_TO_JUDGE = 100
 _MOST_UNKNOWN = 0.05
+_TEXTS_WATCHED = 1000
 
 
 class MosesBPETokenizer(PreTrainedTokenizer):
@@ -45,7 +46,7 @@ class MosesBPETokenizer(PreTrainedTokenizer):
         self.encoder, self.decoder = self._source.ids, dict(enumerate(self._target.symbols))
         self._is_target = False
         self._read = self._unknown = 0
-        self._has_warned = False
+        self._counted: set[str] | None = set()  # None once the question is settled
         super().__init__(src_lang=src_lang, tgt_lang=tgt_lang, starts_source=starts_source, **kwargs)
         self._switch_to_input_mode()
 
@@ -75,21 +76,24 @@ class MosesBPETokenizer(PreTrainedTokenizer):
         if self._is_target:
             return self._target.split(text, self.tgt_lang)
         pieces = self._source.split(text, self.src_lang)
-        # The pipeline tries single characters to learn which ones the model can read.
-        if len(pieces) > 1 and not self._has_warned:
-            self._count_unknown(pieces)
+        # The pipeline encodes a source many times, and single characters to learn which ones can be read.
+        if self._counted is not None and text not in self._counted and len(pieces) > 1:
+            self._counted.add(text)
+            if self._warns_of_unknown(pieces) or len(self._counted) == _TEXTS_WATCHED:
+                self._counted = None
         return pieces
 
-    def _count_unknown(self, pieces: list[str]) -> None:
+    def _warns_of_unknown(self, pieces: list[str]) -> bool:
         self._read += len(pieces)
         self._unknown += sum(piece not in self.encoder for piece in pieces)
-        if self._read >= _TOKENS_TO_JUDGE and self._unknown > _MOST_UNKNOWN * self._read:
-            self._has_warned = True
+        too_many = self._read >= _TOKENS_TO_JUDGE and self._unknown > _MOST_UNKNOWN * self._read
+        if too_many:
             logger.warning(
                 f"{self._unknown / self._read:.0%} of the source tokens are not in the model's dictionary. "
                 f"Check that the text is raw {self.src_lang}, and that the model was converted with the BPE "
                 "codes that it was trained with."
             )
+        return too_many
 
     def _convert_token_to_id(self, token: str) -> int:
         ids = self._target.ids if self._is_target else self.encoder

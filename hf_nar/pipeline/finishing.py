@@ -8,6 +8,7 @@ from ..retrieval.keys import KeyMaker
 from ..retrieval.memory import words
 from ..text.entries import Entry
 from ..text.masking import Masked
+from ..text.rejoining import rejoin
 from ..text.repair import Requirements
 from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
 from .decoder import Hypothesis
@@ -41,7 +42,9 @@ class Finisher:
         return [self._mend(*draft) for _, draft in sorted(rated, key=lambda pair: pair[0])[:count]]
 
     def _spell(self, hypothesis: Hypothesis) -> Flagged:
-        text, flags = self._speller.restore(hypothesis.text)
+        text, flags = self._speller.restore(
+            rejoin(hypothesis.text, self._masked.text, self._masked.tag_names)
+        )
         if hypothesis.was_cut:
             flags.append("the translation reached the length limit and may be cut off")
         elif hypothesis.is_short or not text:
