@@ -61,6 +61,7 @@ def main() -> None:
     parser.add_argument("--tgt", default="de")
     parser.add_argument("--limit", type=int, help="use only the first pairs")
     parser.add_argument("--rows", nargs="+", choices=["none", "memory", "bare"], default=["none", "memory"])
+    parser.add_argument("--fast", action="store_true", help="for the rows that use the pipeline")
     arguments = parser.parse_args()
 
     _, sources, references = zip(
@@ -81,7 +82,7 @@ def main() -> None:
         if row == "bare":
             translations = bare_generate(translator, sources, store)
         else:
-            results = translator(sources, memory=store if row == "memory" else None)
+            results = translator(sources, memory=store if row == "memory" else None, fast=arguments.fast)
             translations = [result["translation_text"] for result in results]
         report = [f"{row:6} BLEU {bleu.corpus_score(translations, [references]).score:.2f}"]
         for name, pattern in (("placeholders", PLACEHOLDER), ("numbers", NUMBER)):

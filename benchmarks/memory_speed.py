@@ -58,7 +58,12 @@ def main() -> None:
 
     cold = partial(whole_process, "--memory", arguments.memory_file)
     if not arguments.warm_only:
-        compare({"no memory": whole_process, "one sentence from the raw file": cold}, arguments.repeats)
+        commands: dict[str, Callable[[], object]] = {
+            "no memory": whole_process,
+            "one sentence from the raw file": cold,
+            "the same with --fast": partial(cold, "--fast"),
+        }
+        compare(commands, arguments.repeats)
 
     translator = pipeline("translation", model=arguments.model, memory=store)
     model, codec = (

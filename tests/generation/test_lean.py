@@ -1,9 +1,17 @@
+import copy
+import math
+
+import numpy as np
 import pytest
 import torch
 import transformers as hf
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
+from hf_nar.generation.lean import shortlist
+from hf_nar.generation.lean.beams import Beams, Search
+from hf_nar.generation.lean.drafts import Drafter
 from hf_nar.generation.lean.loop import LeanLoop
+from hf_nar.generation.lean.weights import weights_of
 from hf_nar.retrieval.codec import Codec
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES
 
@@ -122,3 +130,73 @@ def test_other_shapes_of_model_and_outputs_that_outgrow_the_cache(stock, kind, s
                 tensor += 0.3 * torch.randn_like(tensor)
     codec, options = Codec(model, tokenizer, "en", "de"), {"num_beams": 4, "max_length": 30}
     assert by_lean_loop(model, codec, None, **options)[0] == by_generate(model, codec, None, **options)
+
+
+@pytest.mark.parametrize(("margin", "expected"), [(math.inf, [5, 1]), (1.0, [5, 1]), (0.5, [4, 6, 1])])
+def test_a_beam_within_the_margin_can_still_win(margin, expected):
+    scores = {0: [(4, -0.2), (5, -1.0)], 4: [(6, -3.0)], 5: [(1, -0.1)], 6: [(1, -0.1)]}
+    beams = Beams(Search(2, 9, 1, 1.0, True, margin), 0, Drafter([]))
+    while not beams.is_done:
+        for node in beams.nodes_to_score(0.1, 4):
+            node.continuations = scores[node.tokens[-1]]
+        beams.advance()
+    assert beams.hypotheses[0] == expected
+
+
+def test_a_draft_goes_on_from_the_longest_shared_run():
+    drafter = Drafter([([0, 4, 5, 6, 1], 0.5), ([0, 7, 5, 8, 1], 0.5)])
+    runs = {}
+    for token in (0, 7, 5):
+        runs = drafter.extend(runs, token)
+    chances = dict(drafter.guess(runs))
+    assert chances[8] > 2 * chances[6] > 0
+
+
+def test_a_shortlist_gives_each_sentence_its_own_tokens(stock):
+    weights, states = weights_of(stock("marian")[0], int8=True), torch.linspace(-1, 1, 64).view(4, 16)
+    with torch.no_grad():
+        logits = shortlist.Shortlist(weights, np.array([2, 5, 9])).logits(
+            states, [1, 0, 2, 1], [[7], [8], [], None]
+        )
+    whole = weights.output(states)
+    allowed = [row.isfinite().nonzero()[:, 0].tolist() for row in logits]
+    assert allowed == [[2, 5, 7, 9], [2, 5, 9], [2, 5, 9], list(range(whole.shape[1]))]
+    torch.testing.assert_close(logits[logits.isfinite()], whole[logits.isfinite()], atol=0.05, rtol=0)
+
+
+def test_only_a_well_covered_domain_and_a_close_match_get_the_shortlist(stock):
+    model, tokenizer = stock("t5")
+    codec, texts = Codec(model, tokenizer, "en", "de"), ["red dog old", "water table"]
+
+    def tokens_written(pairs):
+        loop = LeanLoop(
+            model,
+            codec,
+            Datastore.build(model, tokenizer, pairs, **LANGUAGES),
+            KNNConfig(weight=1e-9),
+            {"max_length": 4, "num_beams": 8, "num_return_sequences": 8},
+        )
+        return [
+            {word for one in group for word in codec.decode_target(one).split()}
+            for group in loop(codec.encode_sources(texts), texts)
+        ]
+
+    known = {"rot", "hund", "red", "dog", "old"}
+    close, far = tokens_written([("red dog", "rot hund"), ("red dog new", "rot hund")])
+    assert close <= known
+    assert not far <= known | {"water", "table"}
+    assert not tokens_written([("red dog", "rot hund")])[0] <= known
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("family", ["t5", "marian", "m2m100"])
+@pytest.mark.parametrize(("beams", "ngram"), [(1, 1), (3, 2)])
+def test_on_a_gpu(stock, family, beams, ngram):
+    model, tokenizer = stock(family)
+    *system, options = set_up(copy.deepcopy(model).cuda(), tokenizer, ngram, num_beams=beams)
+    config = KNNConfig(beam_update=False)
+    expected = by_generate(*system, config, **options)
+    assert by_lean_loop(*system, config, **options)[0] == expected
+    system[0].half()
+    halved, _ = by_lean_loop(*system, config, exact=False, **options)
+    assert halved[0][0] == expected[0][0]  # the memory has this sentence

@@ -1,0 +1,127 @@
+"""`fast=True` for stock models, from the pipeline and the command line."""
+
+import copy
+import pickle
+
+import pytest
+import torch
+from transformers import pipeline
+
+from hf_nar import Datastore, KNNLogitsProcessor
+from hf_nar.generation.lean import weights
+from hf_nar.pipeline import decoder
+from hf_nar.retrieval.keys import KeyMaker
+from hf_nar.retrieval.memory import TranslationMemory
+from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, parallel_model, toy_pairs, word_tokenizer
+
+SOURCES = list(dict(toy_pairs(3, seed=1)))
+
+
+def make(model, tokenizer, **options):
+    options = {"max_new_tokens": 6, "device": "cpu"} | LANGUAGES | options
+    return pipeline("translation", model=model, tokenizer=tokenizer, **options)
+
+
+@pytest.fixture
+def warnings(monkeypatch):
+    seen = []
+    monkeypatch.setattr(decoder, "_warn_once", seen.append)
+    return seen
+
+
+@pytest.mark.parametrize("family", STOCK_FAMILIES)
+def test_a_memory_steers_every_family_and_only_fsmt_needs_generate(stock, family, monkeypatch, warnings):
+    monkeypatch.setattr(TranslationMemory, "exact_match", lambda *_: None)
+    translator = make(*stock(family), memory=[("small red house", "klein rot haus")], fast=True)
+    assert translator("small red house", max_new_tokens=30) == [{"translation_text": "klein rot haus"}]
+    assert bool(warnings) == (family == "fsmt")
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"no_repeat_ngram_size": 1}, {"bad_words_ids": [[5, 6]]}, {"eos_token_id": [2, 5]}, {"do_sample": True}],
+    ids=str,
+)
+def test_an_option_that_the_loop_lacks_is_still_obeyed(stock, options, warnings):
+    translator, results = make(*stock("marian"), **options), []
+    for fast in (False, True):
+        torch.manual_seed(0)
+        results.append(translator(SOURCES[0], fast=fast))
+    assert results[0] == results[1]
+    assert next(iter(options)) in warnings[0]
+
+
+def test_mistakes_are_named_as_without_it(stock):
+    translator = make(*stock("marian"), fast=True)
+    with pytest.raises(ValueError, match="num_beam"):
+        translator(SOURCES, num_beam=2)
+    with pytest.raises(ValueError, match="num_return_sequences"):
+        translator(SOURCES, num_beams=2, num_return_sequences=3)
+
+
+def test_a_layer_that_is_more_than_its_weights_is_not_bypassed(stock, warnings):
+    class Adapted(torch.nn.Linear):
+        def forward(self, states):
+            return super().forward(states) + 1
+
+    model, tokenizer = stock("marian")
+    model = copy.deepcopy(model)
+    model.get_decoder().layers[0].fc1 = Adapted(16, 32)
+    assert make(model, tokenizer)(SOURCES[0], fast=True) == make(model, tokenizer)(SOURCES[0])
+    assert "this MarianMTModel" in warnings[0]
+
+
+def test_the_model_is_left_as_it_was_and_its_changes_are_followed(stock, monkeypatch):
+    model, tokenizer = stock("t5")
+    model = copy.deepcopy(model)
+    store, before = (
+        Datastore.build(model, tokenizer, PAIRS[:2], **LANGUAGES),
+        pickle.dumps(model.state_dict()),
+    )
+    translator = make(model, tokenizer, fast=True)
+    translator(SOURCES, memory=store)
+    with monkeypatch.context() as patch:
+        patch.delattr(weights, "Int8Linear")  # nothing is packed twice
+        first = translator(SOURCES)
+    torch.testing.assert_close(model.state_dict(), pickle.loads(before), atol=0, rtol=0)
+    KNNLogitsProcessor(model, store)
+
+    model.load_state_dict(stock("t5", 1)[0].state_dict())
+    assert first != translator(SOURCES) == make(*stock("t5", 1), fast=True)(SOURCES)
+    with pytest.raises(ValueError, match="built for"):
+        make(*stock("marian"), fast=True, memory=store)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_several_translations_and_the_length_limit(stock, dtype):
+    model, tokenizer = stock("marian")
+    translator = make(copy.deepcopy(model).to(dtype), tokenizer, fast=True, explain=True, memory=PAIRS[:2])
+    ranked = translator(PAIRS[0][0] + " dog", num_beams=3, num_return_sequences=3, min_new_tokens=6)
+    assert len(ranked) == 3
+    assert all("may be cut off" in result["flags"][0] for result in ranked)
+
+
+def test_from_cold_fewer_keys_are_computed(stock, monkeypatch):
+    asked, cached = [], KeyMaker.cached
+    monkeypatch.setattr(KeyMaker, "cached", lambda self, some: asked.append(len(some)) or cached(self, some))
+    translator = make(*stock("t5"), memory=[(f"red dog house {number}", "rot") for number in range(20)])
+    for fast, expected in ((True, 12), (False, 20)):
+        asked.clear()
+        translator("red dog house", fast=fast)
+        assert asked[0] == expected
+
+
+def test_a_parallel_model_gets_the_option(monkeypatch):
+    model, seen = parallel_model("glat"), []
+    generate = model.generate
+    monkeypatch.setattr(model, "generate", lambda *a, **k: seen.append(k["fast"]) or generate(*a, **k))
+    make(model, word_tokenizer(), fast=True)(SOURCES[0])
+    assert seen == [True]
+
+
+def test_the_command_line_has_it(cli, model_folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(decoder._AutoregressiveDecoder, "_generate", None)
+    (tmp_path / "input.txt").write_text("red dog\n\ngreen tree\n")
+    arguments = ["--model", model_folder, "--src", "en", "--tgt", "de", "--device", "cpu", "--fast"]
+    code, output, _ = cli("translate", tmp_path / "input.txt", *arguments)
+    assert (code, [bool(line) for line in output.splitlines()]) == (0, [True, False, True])
