@@ -12,6 +12,7 @@ from ..text.files import decode_text, naming_errors
 ARCHITECTURES = ("cmlm", "disco", "ccan", "glat")
 _CHOICES = {
     "architecture": ARCHITECTURES,
+    "optimizer": ("adamw", "muon"),
     "schedule": ("linear", "inverse_sqrt"),
     "precision": ("auto", "no", "bf16", "fp16"),
 }
@@ -29,6 +30,7 @@ class Recipe:
     batch_tokens: int = 2048
     update_tokens: int = 0
     max_tokens: int = 256
+    optimizer: str = "adamw"
     learning_rate: float | None = None
     warmup_steps: int = 200
     schedule: str = "linear"

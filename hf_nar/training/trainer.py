@@ -22,6 +22,7 @@ from ..text.languages import base_language
 from .batches import IGNORED_LABEL, TokenBatches
 from .checkpoints import Checkpoints, Validation, best_steps
 from .decoding import default_batch_size, translate_plainly
+from .optimizers import make_optimizer
 from .recipe import Recipe
 
 # cuDNN's attention is compiled anew for each shape, and token batches have many.
@@ -54,21 +55,13 @@ class Training:
         self._bleu = BLEU(tokenize="char" if language in ("ja", "ko") else None, trg_lang=language)
         self.history: list[Validation] = []
 
-        trained = [p for p in model.to(accelerator.device).train().parameters() if p.requires_grad]
-        groups = [
-            {"params": [p for p in trained if p.dim() > 1], "weight_decay": recipe.weight_decay},
-            {"params": [p for p in trained if p.dim() == 1], "weight_decay": 0.0},
-        ]
-        optimizer = torch.optim.AdamW(
-            groups, betas=(0.9, recipe.adam_beta2), eps=recipe.adam_epsilon, fused=True
-        )
+        optimizer = make_optimizer(model.to(accelerator.device).train(), recipe)
         if state := checkpoints.resume():
             model.load_state_dict(state["weights"])
             optimizer.load_state_dict(state["optimizer"])
             if accelerator.scaler and state["scaler"]:
                 accelerator.scaler.load_state_dict(state["scaler"])
             self.history = state["history"]
-        self._trained = trained
         self._wrapped, self._optimizer = accelerator.prepare(model, optimizer)
 
     def run(self, batches: TokenBatches, minutes: float | None) -> None:
@@ -125,7 +118,7 @@ class Training:
                 accelerator.backward(loss / count)
             losses.append(loss.detach())
         if recipe.clip_norm:
-            accelerator.clip_grad_norm_(self._trained, recipe.clip_norm)
+            accelerator.clip_grad_norm_(self._model.parameters(), recipe.clip_norm)
         self._optimizer.step()
         self._optimizer.zero_grad()
         return torch.stack(losses).mean()

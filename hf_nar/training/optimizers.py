@@ -1,0 +1,85 @@
+"""AdamW, and Muon (Jordan et al., 2024) for the layers' matrices."""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import nn
+from transformers import PreTrainedModel
+
+from ..retrieval.states import output_layer
+from .recipe import Recipe
+
+_MOMENTUM = 0.95
+# Jordan et al.'s polynomial. Five rounds of it bring every singular value near 1.
+_POLYNOMIAL = (3.4445, -4.7750, 2.0315)
+_ROUNDS = 5
+# AdamW's updates have about this root mean square, so one learning rate serves both (Liu et al., 2025).
+_UPDATE_SIZE = 0.2
+_LEAST_SIDE = 8
+
+
+def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimizer:
+    heads = (output_layer(model), getattr(model, "length_head", None))
+    matrices = {
+        layer.weight
+        for layer in model.modules()
+        if isinstance(layer, nn.Linear) and layer not in heads and min(layer.weight.shape) >= _LEAST_SIDE
+    }
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    groups = [
+        {"params": [p for p in trained if p in matrices], "weight_decay": recipe.weight_decay},
+        {
+            "params": [p for p in trained if p not in matrices and p.dim() > 1],
+            "weight_decay": recipe.weight_decay,
+        },
+        {"params": [p for p in trained if p.dim() == 1], "weight_decay": 0.0},
+    ]
+    kind = _Muon if recipe.optimizer == "muon" else torch.optim.AdamW
+    return kind(groups, betas=(0.9, recipe.adam_beta2), eps=recipe.adam_epsilon, fused=True)
+
+
+class _Muon(torch.optim.AdamW):
+    """Muon for the first group of parameters, and AdamW for the others.
+
+    torch's own takes one matrix at a time, in bfloat16: many launches on a GPU, and emulation on most CPUs.
+    """
+
+    def __init__(self, groups: list[dict[str, Any]], **settings: Any) -> None:
+        super().__init__(groups, **settings)
+        self._step_supports_amp_scaling = False  # so the loss scaler skips a step that overflowed
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        group, by_shape = self.param_groups[0], defaultdict(list)
+        for matrix in group["params"]:
+            if matrix.grad is not None:
+                by_shape[matrix.shape].append(matrix)
+        for shape, matrices in by_shape.items():
+            gradients, state = torch.stack([matrix.grad for matrix in matrices]), self.state[matrices[0]]
+            if not state:  # AdamW looks for a step count in any state that it loads
+                state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradients))
+            momentum = state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
+            updates = orthogonalized(gradients.lerp_(momentum, _MOMENTUM)).contiguous()
+            torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
+            torch._foreach_add_(
+                matrices, updates.unbind(), alpha=-group["lr"] * _UPDATE_SIZE * max(shape) ** 0.5
+            )
+            for matrix in matrices:
+                matrix.grad = None  # AdamW passes over these
+        super().step()
+
+
+def orthogonalized(matrices: torch.Tensor) -> torch.Tensor:
+    """Newton-Schulz iteration on [count, rows, columns]."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalized(matrices.mT).mT
+    linear, cubic, quintic = _POLYNOMIAL
+    result = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
+    with torch.autocast(
+        "cuda", torch.bfloat16, enabled=matrices.is_cuda and torch.cuda.is_bf16_supported(False)
+    ):
+        for _ in range(_ROUNDS):
+            gram = result @ result.mT
+            result = result.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), result, beta=linear)
+    return result.to(matrices.dtype)
