@@ -8,7 +8,7 @@ from hf_nar.evaluation.systems import run_bare
 from .study import Study, load
 
 PASSES = (2, 3, 4, 10)
-MODELS = ("cmlm", "disco", "ccan", "cmlm-de-en")
+MODELS = ("cmlm", "disco", "ccan", "cmlm-de-en", "shipped")
 _DECODINGS = {"M-P": "mask_predict", "MR-P": "mask_repeat_predict"}
 _BATCH_SIZE = 250
 
@@ -17,9 +17,17 @@ def languages(model: str) -> tuple[str, str]:
     return ("de", "en") if model.endswith("de-en") else ("en", "de")
 
 
+def model_name(study: Study, model: str) -> str:
+    return study.shipped_cmlm if model == "shipped" else str(study.models / f"multi30k-{model}")
+
+
+def sides(study: Study, model: str) -> tuple[list[str], list[str]]:
+    return study.sides("tatoeba" if model == "shipped" else "multi30k", "test", *languages(model))
+
+
 def decodings(study: Study, job: str, family: str) -> None:
-    model, codec = load(study.models / f"multi30k-{family}", *languages(family))
-    sources, _ = study.sides("multi30k", "test", *languages(family))
+    model, codec = load(model_name(study, family), *languages(family))
+    sources, _ = sides(study, family)
     # Whatever the checkpoint prefers, these are the paper's settings.
     paper: dict[str, Any] = {"length_beam_size": 5, "mask_repeat_variant": None, "remove_duplicates": False}
     for name, options in _rows(family):
@@ -31,9 +39,9 @@ def _rows(family: str) -> Iterator[tuple[str, dict[str, Any]]]:
         for name, decoding in _DECODINGS.items():
             options = {"decoding": decoding, "num_iterations": passes}
             yield f"{name} {passes}", options
-            if family == "cmlm":
+            if family in ("cmlm", "shipped"):
                 yield f"{name}+RD {passes}", options | {"remove_duplicates": True}
-        for letter in "WAF" if family == "cmlm" else "":
+        for letter in "WAF" if family in ("cmlm", "shipped") else "":
             yield f"MR-P-{letter} {passes}", options | {"mask_repeat_variant": letter}
     if family == "disco":
         yield "E-F 10", {"decoding": "easy_first", "num_iterations": 10}

@@ -10,10 +10,16 @@ from hf_nar.evaluation.report import draw_lines, plotting, table
 from hf_nar.evaluation.scores import sign_test
 
 from .cells import bleu_scores, cell, p_value
-from .mask_repeat import MODELS, PASSES, languages
+from .mask_repeat import MODELS, PASSES, model_name, sides
 from .study import Study
 
-_NAMES = {"cmlm": "CMLM", "disco": "DisCo", "ccan": "CCAN", "cmlm-de-en": "CMLM, de-en"}
+_NAMES = {
+    "shipped": "Shipped CMLM",
+    "cmlm": "CMLM",
+    "disco": "DisCo",
+    "ccan": "CCAN",
+    "cmlm-de-en": "CMLM, de-en",
+}
 # At each of PASSES, from the paper's Table 9: M-P, MR-P, and the passes that MR-P used.
 _PAPER = {
     "cmlm": ((23.97, 25.99, 26.58, 27.26), (25.10, 26.43, 26.78, 27.42), (2, 2.91, 3.66, 5.97)),
@@ -21,6 +27,7 @@ _PAPER = {
     "ccan": ((23.80, 25.88, 26.50, 27.30), (24.86, 26.26, 26.89, 27.47), (2, 2.90, 3.67, 5.97)),
     "cmlm-de-en": ((28.62, 30.15, 30.62, 31.07), (29.41, 30.46, 30.73, 31.34), (2, 2.87, 3.55, 5.22)),
 }
+_PAPER["shipped"] = _PAPER["cmlm"]
 _PAPER_VARIANTS = {  # Tables 6 and 10
     "MR-P": _PAPER["cmlm"][1],
     "MR-P-W": (25.08, 26.30, 26.78, 27.29),
@@ -41,7 +48,7 @@ _JUDGE = "openai-community/gpt2"
 def mask_repeat(study: Study) -> str:
     def lines() -> Iterator[list[str]]:
         for model in MODELS:
-            rows, (_, references) = study.rows(f"mask-repeat-{model}"), _sides(study, model)
+            rows, (_, references) = study.rows(f"mask-repeat-{model}"), sides(study, model)
             for passes, theirs, their_repeat, their_passes in zip(PASSES, *_PAPER[model], strict=True):
                 pair = [rows.get(f"{name} {passes}") for name in ("M-P", "MR-P")]
                 plain, repeat = bleu_scores(pair, references)
@@ -56,7 +63,8 @@ def mask_repeat(study: Study) -> str:
 
 
 def variants(study: Study) -> str:
-    rows, (_, references) = study.rows("mask-repeat-cmlm"), _sides(study, "cmlm")
+    model = _studied(study, "cmlm")
+    rows, (_, references) = study.rows(f"mask-repeat-{model}"), sides(study, model)
     columns = [
         [
             cell(score)
@@ -68,12 +76,12 @@ def variants(study: Study) -> str:
         [name, *ours, " / ".join(f"{bleu:.2f}" for bleu in theirs)]
         for (name, theirs), *ours in zip(_PAPER_VARIANTS.items(), *columns, strict=True)
     ]
-    return table(["CMLM", *(f"{passes} passes" for passes in PASSES), "Paper's"], lines)
+    return table([_NAMES[model], *(f"{passes} passes" for passes in PASSES), "Paper's"], lines)
 
 
 def easy_first(study: Study) -> str:
     rows = [study.rows("mask-repeat-disco")[f"{name} 10"] for name in _PAPER_EASY_FIRST]
-    scores = bleu_scores(rows, _sides(study, "disco")[1])
+    scores = bleu_scores(rows, sides(study, "disco")[1])
     lines = [
         [name, cell(score), f"{theirs:.2f}", f"{sum(row['passes']) / len(row['passes']):.2f}"]
         for (name, theirs), score, row in zip(_PAPER_EASY_FIRST.items(), scores, rows, strict=True)
@@ -82,9 +90,10 @@ def easy_first(study: Study) -> str:
 
 
 def repeats(study: Study) -> str:
-    rows, lines = study.rows("mask-repeat-cmlm-de-en"), []
-    split = AutoTokenizer.from_pretrained(study.models / "multi30k-cmlm-de-en").tokenize
-    references = list(map(split, _sides(study, "cmlm-de-en")[1]))
+    model = _studied(study, "cmlm-de-en")
+    rows, lines = study.rows(f"mask-repeat-{model}"), []
+    split = AutoTokenizer.from_pretrained(model_name(study, model)).tokenize
+    references = list(map(split, sides(study, model)[1]))
     for place, passes in enumerate(PASSES):
         line, counts = [str(passes)], []
         for name, theirs in _PAPER_REPEATS.items():
@@ -102,7 +111,7 @@ def repeats(study: Study) -> str:
 def perplexity(study: Study) -> str:
     rows, model = study.rows("mask-repeat-cmlm-de-en"), AutoModelForCausalLM.from_pretrained(_JUDGE)
     texts = {name: rows[f"{name} 10"]["texts"] for name in ("M-P", "MR-P")}
-    texts["References"] = _sides(study, "cmlm-de-en")[1][: len(texts["M-P"])]
+    texts["References"] = sides(study, "cmlm-de-en")[1][: len(texts["M-P"])]
     found = {name: Perplexity().compute(predictions=texts[name], model=model) for name in _PAPER_PERPLEXITY}
     p = sign_test(*([value or 0.0 for value in found[name]["perplexities"]] for name in ("M-P", "MR-P")))
     lines = [
@@ -118,12 +127,14 @@ def perplexity(study: Study) -> str:
 
 
 def plot(study: Study, folder: Path) -> None:
-    rows, (sources, references) = study.rows("mask-repeat-cmlm"), _sides(study, "cmlm")
+    model = _studied(study, "cmlm")
+    rows, (sources, references) = study.rows(f"mask-repeat-{model}"), sides(study, model)
+    edges = (6, 8, 10, 12) if model == "shipped" else (10, 13, 16, 20)
     by_length, gains = {}, {}
     for name in ("M-P", "MR-P"):
         texts = rows[f"{name} 2"]["texts"]
         given = {"references": references[: len(texts)], "sources": sources[: len(texts)]}
-        groups = BleuByLength().compute(predictions=texts, **given, edges=(10, 13, 16, 20))["bleu_by_length"]
+        groups = BleuByLength().compute(predictions=texts, **given, edges=edges)["bleu_by_length"]
         by_length[name] = {f"{g}\n({found['sentences']})": found["bleu"] for g, found in groups.items()}
     pairs = [bleu_scores([rows[f"M-P {passes}"], rows[f"MR-P {passes}"]], references) for passes in PASSES]
     gains["ours"] = [second.score - first.score for first, second in pairs if first and second]
@@ -134,5 +145,6 @@ def plot(study: Study, folder: Path) -> None:
         draw_lines(right, by_length, "source length (sentences)", "BLEU at 2 passes")
 
 
-def _sides(study: Study, model: str) -> tuple[list[str], list[str]]:
-    return study.sides("multi30k", "test", *languages(model))
+def _studied(study: Study, preferred: str) -> str:
+    """The shipped CMLM stands in for a multi30k model that has no results."""
+    return preferred if study.rows(f"mask-repeat-{preferred}") else "shipped"

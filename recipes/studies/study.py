@@ -32,6 +32,7 @@ class Study:
     models: Path  # the parallel models trained on multi30k
     stock_model: str
     shipped_glat: str
+    shipped_cmlm: str
     limit: int | None = None
     memory_limit: int | None = None
     confirm: bool = True
@@ -76,6 +77,7 @@ def make_parser(description: str, parts: list[str]) -> argparse.ArgumentParser:
     parser.add_argument("--models", type=Path, default=Path("runs"), help="holds multi30k-cmlm and the rest")
     parser.add_argument("--stock-model", default="google-t5/t5-small")
     parser.add_argument("--shipped-glat", default="examples/models/glat-en-de")
+    parser.add_argument("--shipped-cmlm", default="examples/models/cmlm-en-de")
     parser.add_argument("--only", nargs="+", default=["*"], metavar="PATTERN", help=", ".join(parts))
     parser.add_argument("--limit", type=int, help="translate only this many pairs, for a small run")
     parser.add_argument("--memory-limit", type=int, help="pairs in each memory (default: 5 times --limit)")
