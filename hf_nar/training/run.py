@@ -56,6 +56,7 @@ def train(
         "starting model": model and ModelIdentity.of(model).digests["float32"],
         "tokenizer": None if tokenizer is None else _text_digest([sorted(tokenizer.get_vocab())]),
     }
+    del identity["steps"]  # a run may be made longer or shorter as it goes
     checkpoints = Checkpoints(output, identity, recipe.average)
     checkpoints.resume()  # to refuse a wrong folder before the slow work
 

@@ -94,8 +94,8 @@ def test_a_time_limit_saves_a_model_and_the_run_goes_on_later(cli, training, tmp
     assert cli("train", *training, "--minutes", 1e-9, "-o", tmp_path / "run")[0] == 0
     assert report(tmp_path / "run")["averaged_steps"] == [1]
     assert AutoModel.from_pretrained(tmp_path / "run").tokenizer is not None
-    assert cli("train", *training, "-o", tmp_path / "run")[0] == 0
-    assert [done["step"] for done in report(tmp_path / "run")["history"]] == [1, 2, 4, 6]
+    assert cli("train", *training, "--steps", 7, "-o", tmp_path / "run")[0] == 0
+    assert [done["step"] for done in report(tmp_path / "run")["history"]] == [1, 2, 4, 6, 7]
 
 
 def test_the_best_checkpoints_are_kept_and_averaged(tmp_path):
