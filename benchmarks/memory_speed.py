@@ -5,13 +5,13 @@ python benchmarks/memory_speed.py TEST_PAIRS MEMORY_FILE STORE
 
 import argparse
 import logging
-import statistics
 import subprocess
 import sys
-import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 
+from systems import generating
+from timing import Timing, Translate, interleave, rounds_of
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNLogitsProcessor
@@ -19,23 +19,12 @@ from hf_nar.retrieval.codec import Codec
 from hf_nar.text.files import read_entries
 
 
-def compare(runs: dict[str, Callable[[], object]], repeats: int) -> None:
-    """The first run is the peer."""
-    seconds: dict[str, list[float]] = {name: [] for name in runs}
-    for _ in range(repeats):
-        for name, run in runs.items():
-            start = time.perf_counter()
-            run()
-            seconds[name].append(time.perf_counter() - start)
-            print(f"  {name}: {seconds[name][-1]:.1f} s", file=sys.stderr)
-    peer, *others = runs
-    for name in others:
-        ratios = [ours / theirs for ours, theirs in zip(seconds[name], seconds[peer], strict=True)]
-        ratio = f"{statistics.median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
-        print(
-            f"{name}: {ratio} x {peer}, {statistics.median(seconds[peer]):.1f} s",
-            flush=True,
-        )
+def report(timings: dict[str, Timing]) -> None:
+    """The first is the peer."""
+    (peer_name, peer), *others = timings.items()
+    for name, timing in others:
+        ratio = peer.times_as_fast_as(timing)
+        print(f"{name}: {ratio} x the time of {peer_name}, {sum(peer.seconds):.1f} s", flush=True)
 
 
 def main() -> None:
@@ -51,47 +40,43 @@ def main() -> None:
     store = Datastore.from_pretrained(arguments.store)
     sources = [entry.source for entry in read_entries(arguments.test, store.src_lang, store.tgt_lang)]
 
-    def whole_process(*options: str) -> None:
+    def whole_process(texts: Sequence[str], *options: str) -> list[str]:
         command = [sys.executable, "-m", "hf_nar", "translate", "--model", arguments.model, *options]
-        languages = ["--src", store.src_lang, "--tgt", store.tgt_lang]
-        subprocess.run([*command, *languages], input=sources[0].encode(), capture_output=True, check=True)
+        command += ["--src", store.src_lang, "--tgt", store.tgt_lang]
+        return [subprocess.run(command, input=texts[0], capture_output=True, check=True, text=True).stdout]
 
-    cold = partial(whole_process, "--memory", arguments.memory_file)
     if not arguments.warm_only:
-        commands: dict[str, Callable[[], object]] = {
+        memory = "--memory", arguments.memory_file
+        commands: dict[str, Translate] = {
             "no memory": whole_process,
-            "one sentence from the raw file": cold,
-            "the same with --fast": partial(cold, "--fast"),
+            "one sentence from the raw file": lambda texts: whole_process(texts, *memory),
+            "the same with --fast": lambda texts: whole_process(texts, *memory, "--fast"),
         }
-        compare(commands, arguments.repeats)
+        report(interleave(commands, [sources[:1]] * arguments.repeats))
 
     translator = pipeline("translation", model=arguments.model, memory=store)
-    model, codec = (
-        translator.model,
-        Codec(translator.model, translator.tokenizer, store.src_lang, store.tgt_lang),
-    )
-    translator(sources[-4:])  # the first call indexes the memory's text
+    model = translator.model
+    codec = Codec(model, translator.tokenizer, store.src_lang, store.tgt_lang)
+    translator(f"{sources[-1]} Then more. And {sources[-2]}")  # the first call indexes the memory's text
 
-    def generate(texts: list[str], batch_size: int, **options: object) -> None:
-        ordered = sorted(
-            (codec.prefix + text for text in texts), key=lambda text: -len(codec.tokenizer.tokenize(text))
-        )
-        for start in range(0, len(ordered), batch_size):
-            inputs = codec.tokenizer(ordered[start : start + batch_size], padding=True, return_tensors="pt")
-            model.generate(**inputs.to(model.device), **codec.generate_options, **options)
+    def generate(texts: Sequence[str], batch_size: int, **options: object) -> list[str]:
+        return generating(model, codec, batch_size, **codec.generate_options, **options)(texts)
 
-    def with_processor(texts: list[str], batch_size: int) -> None:
+    def with_processor(texts: Sequence[str], batch_size: int) -> list[str]:
         with KNNLogitsProcessor(model, store) as knn:
-            generate(texts, batch_size, logits_processor=[knn])
+            return generate(texts, batch_size, logits_processor=[knn])
 
-    for batch_size, count in ((32, 64), (1, 16)):
-        texts = sources[:count]
-        runs: dict[str, Callable[[], object]] = {
-            f"stock generate() on {count} sentences": partial(generate, texts, batch_size),
-            f"logits processor, batch {batch_size}": partial(with_processor, texts, batch_size),
-            f"pipeline, batch {batch_size}": partial(translator, texts, batch_size=batch_size),
+    def through_pipeline(texts: Sequence[str], batch_size: int) -> list[str]:
+        return [result["translation_text"] for result in translator(texts, batch_size=batch_size)]
+
+    by_length = sorted(sources[:64], key=lambda text: -len(codec.encode_sources([text])[0]))
+    for batch_size, rounds in ((32, rounds_of(by_length, 32)), (1, rounds_of(sources[:32], 4))):
+        systems: dict[str, Translate] = {
+            f"stock generate(), batch {batch_size}": partial(generate, batch_size=batch_size),
+            "logits processor": partial(with_processor, batch_size=batch_size),
+            "pipeline": partial(through_pipeline, batch_size=batch_size),
         }
-        compare(runs, arguments.repeats)
+        report(interleave(systems, rounds * arguments.repeats))
 
 
 if __name__ == "__main__":

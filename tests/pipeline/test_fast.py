@@ -51,6 +51,12 @@ def test_an_option_that_the_loop_lacks_is_still_obeyed(stock, options, warnings)
     assert next(iter(options)) in warnings[0]
 
 
+def test_options_at_their_defaults_are_no_obstacle(stock, warnings):
+    defaults = {"do_sample": False, "no_repeat_ngram_size": 0, "repetition_penalty": 1.0, "top_k": 50}
+    make(*stock("marian"), fast=True, **defaults)(SOURCES[0])
+    assert warnings == []
+
+
 def test_mistakes_are_named_as_without_it(stock):
     translator = make(*stock("marian"), fast=True)
     with pytest.raises(ValueError, match="num_beam"):
@@ -99,6 +105,8 @@ def test_several_translations_and_the_length_limit(stock, dtype):
     ranked = translator(PAIRS[0][0] + " dog", num_beams=3, num_return_sequences=3, min_new_tokens=6)
     assert len(ranked) == 3
     assert all("may be cut off" in result["flags"][0] for result in ranked)
+    forced = {"forced_eos_token_id": 2, "max_new_tokens": 1}
+    assert len(translator("dog", num_beams=3, num_return_sequences=3, **forced)) == 3
 
 
 def test_from_cold_fewer_keys_are_computed(stock, monkeypatch):

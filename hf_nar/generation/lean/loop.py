@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from transformers import PreTrainedModel
+from transformers import GenerationConfig, PreTrainedModel
 
 from ...retrieval.codec import Codec
 from ...retrieval.config import KNNConfig
@@ -28,6 +28,7 @@ _MOST_ENTRIES_WITHOUT_KEYS = 12
 # A drafted token is worth its row if its chance is above the cost of a row, in passes.
 _LEAST_CHANCE = {"cpu": 0.15, "accelerator": 0.03}
 _MOST_DRAFTED = 32
+_MOST_DRAFTED_IN_BATCH = 256  # each has a row of logits
 # Names and identifiers are copied from the source, which thus drafts too, as an entry this similar would.
 _SOURCE_SIMILARITY = 0.3
 
@@ -51,8 +52,9 @@ def obstacle(model: PreTrainedModel, codec: Codec, options: Mapping[str, Any]) -
         "num_return_sequences": not 1 <= (options.get("num_return_sequences") or 1) <= beams,
         "max_length": not 1 < options["max_length"] <= codec.max_tokens,
     }
+    defaults = GenerationConfig._get_default_generation_params()
     for name, value in options.items():
-        is_set = value is not None and value is not False and value != []
+        is_set = value is not None and value != defaults.get(name)
         if unusual.get(name) or (is_set and name not in _SERVED_OPTIONS):
             return name
     return None
@@ -88,8 +90,9 @@ class LeanLoop:
             self._shortlist = shortlist_for(self._memory[0], self._weights) if self._memory and int8 else None
         self._ngram = 1 if store is None else store.ngram
         self._most_entries = None if exact else _MOST_ENTRIES_WITHOUT_KEYS
-        self._most_drafted = _MOST_DRAFTED if drafts else 0
-        self._prunes = not exact and (options.get("num_return_sequences") or 1) == 1
+        self._drafts = drafts
+        self._wanted = options.get("num_return_sequences") or 1
+        self._prunes = not exact and self._wanted == 1
         self._search = Search(
             beams=options.get("num_beams") or 1,
             most_tokens=options["max_length"] - 1,
@@ -126,11 +129,14 @@ class LeanLoop:
                 decoder.keep(unfinished)
                 retrieval = self._retrieval([one.text for one in batch])
             chance = self._least_chance(len(unfinished))
-            nodes = [one.beams.nodes_to_score(chance, self._most_drafted) for one in batch]
+            most = min(_MOST_DRAFTED, _MOST_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
+            nodes = [one.beams.nodes_to_score(chance, most) for one in batch]
             self._score(decoder, retrieval, batch, nodes)
             for one in batch:
                 one.beams.advance()
-        return [one.beams.hypotheses for one in sentences]
+        found = [one.beams.hypotheses for one in sentences]
+        # Forced tokens can leave fewer translations than were asked for.
+        return [some + some[-1:] * (self._wanted - len(some)) for some in found]
 
     def _least_chance(self, sentences: int) -> float:
         """The more sentences share a pass, the less one of them gains by saving it."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
@@ -85,11 +85,11 @@ def _fuse(*layers: nn.Linear, int8: bool, bias: torch.Tensor | None = None) -> F
 
 
 def _read_t5(model: PreTrainedModel, fuse: Fuse) -> Weights:
-    def norm(module: nn.Module, factor: float = 1.0) -> Function:
+    def norm(module: Any, factor: float = 1.0) -> Function:
         weight = module.weight.float() * factor
         return lambda states: functional.rms_norm(states, weight.shape, weight, module.variance_epsilon)
 
-    def feed_forward(module: nn.Module) -> Block:
+    def feed_forward(module: Any) -> Block:
         dense = module.DenseReluDense
         is_gated = hasattr(dense, "wi_0")
         widen = fuse(dense.wi_0, dense.wi_1) if is_gated else fuse(dense.wi)
@@ -102,7 +102,7 @@ def _read_t5(model: PreTrainedModel, fuse: Fuse) -> Weights:
 
         return Block(norm(module.layer_norm), first, fuse(dense.wo))
 
-    def layer(parts: nn.ModuleList) -> Layer:
+    def layer(parts: Any) -> Layer:
         own = parts[0].SelfAttention
         attention = Block(norm(parts[0].layer_norm), fuse(own.q, own.k, own.v), fuse(own.o))
         if len(parts) == 2:
@@ -111,7 +111,7 @@ def _read_t5(model: PreTrainedModel, fuse: Fuse) -> Weights:
         cross_attention = Block(norm(parts[1].layer_norm), fuse(cross.q), fuse(cross.o))
         return Layer(attention, feed_forward(parts[2]), cross_attention, fuse(cross.k, cross.v))
 
-    def stack(module: nn.Module, factor: float) -> Stack:
+    def stack(module: Any, factor: float) -> Stack:
         first, embedding = module.block[0].layer[0].SelfAttention, module.embed_tokens
 
         def bias(offsets: torch.Tensor) -> torch.Tensor:
@@ -138,7 +138,7 @@ def _read_bart(model: PreTrainedModel, fuse: Fuse) -> Weights:
         weight, bias = module.weight.float(), module.bias.float()
         return lambda states: functional.layer_norm(states, weight.shape, weight, bias, module.eps)
 
-    def layer(module: nn.Module) -> Layer:
+    def layer(module: Any) -> Layer:
         own, widen, activate = module.self_attn, fuse(module.fc1), module.activation_fn
         attention = Block(
             norm(module.self_attn_layer_norm), fuse(own.q_proj, own.k_proj, own.v_proj), fuse(own.out_proj)
@@ -152,7 +152,7 @@ def _read_bart(model: PreTrainedModel, fuse: Fuse) -> Weights:
         )
         return Layer(attention, feed_forward, cross_attention, fuse(cross.k_proj, cross.v_proj))
 
-    def stack(module: nn.Module) -> Stack:
+    def stack(module: Any) -> Stack:
         embedding, places = module.embed_tokens, module.embed_positions
         scale = getattr(module, "embed_scale", 1.0)  # only Marian's embedding does not scale itself
         if hasattr(places, "weights"):
