@@ -30,7 +30,7 @@ class Recipe:
     batch_tokens: int = 2048
     update_tokens: int = 0
     max_tokens: int = 256
-    optimizer: str = "adamw"
+    optimizer: str | None = None
     learning_rate: float | None = None
     warmup_steps: int = 200
     schedule: str = "linear"
@@ -52,7 +52,7 @@ class Recipe:
         for setting in fields(self):
             name, value = setting.name, getattr(self, setting.name)
             check_kind(name, value, setting.type)
-            if name in _CHOICES and value not in _CHOICES[name]:
+            if name in _CHOICES and value not in (None, *_CHOICES[name]):
                 raise ValueError(f"{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}.")
             if isinstance(value, int | float):
                 limit = 1 if name in _BELOW_ONE else math.inf

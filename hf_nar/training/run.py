@@ -22,7 +22,7 @@ from .start import apply_recipe, new_model
 from .trainer import Training, make_accelerator
 from .vocabulary import train_tokenizer
 
-_NEW_MODEL_RATE = 2e-3
+_NEW_MODEL_RATES = {"muon": 5e-3, "adamw": 2e-3}
 _FINE_TUNING_RATE = 3e-4
 _MOST_HELD_OUT = 1000
 _HELD_OUT_SHARE = 0.05
@@ -44,8 +44,9 @@ def train(
     accelerator = make_accelerator(recipe.precision)
     if validation is None:
         pairs, validation = hold_out(pairs)
-    if recipe.learning_rate is None:
-        recipe = replace(recipe, learning_rate=_NEW_MODEL_RATE if model is None else _FINE_TUNING_RATE)
+    optimizer = recipe.optimizer or ("muon" if model is None else "adamw")
+    rate = recipe.learning_rate or (_NEW_MODEL_RATES[optimizer] if model is None else _FINE_TUNING_RATE)
+    recipe = replace(recipe, optimizer=optimizer, learning_rate=rate)
     batches = accelerator.num_processes * recipe.batches_per_process(accelerator.num_processes)
     settings = asdict(recipe) | {"batches_per_step": batches, "prefix": prefix}
     if model is not None:

@@ -9,6 +9,7 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM, pipeline
 from hf_nar.conversion.stock import convert_stock
 from hf_nar.text.entries import Entry
 from hf_nar.training import checkpoints
+from hf_nar.training.optimizers import orthogonalized
 from hf_nar.training.recipe import ARCHITECTURES, Recipe, read_recipe
 from hf_nar.training.run import hold_out
 from hf_nar.training.start import new_model
@@ -79,7 +80,7 @@ def test_a_run_killed_as_it_saves_ends_as_an_unbroken_one(
 def test_two_processes_killed_and_resumed_end_as_an_unbroken_one(cli, training, tmp_path):
     # One process adds the same gradients in another order, and Adam magnifies rounding in those near zero.
     training += ["--architecture", "glat", "--steps", 24, "--set", "adam_epsilon=1e-4"]
-    training += ["--set", "validate_every=4"]
+    training += ["--set", "validate_every=4", "--set", "optimizer=adamw"]
     with start_recipe("train", *training, "-o", tmp_path / "two") as launcher:
         assert any(line.startswith("Step 4,") for line in launcher.stderr)
         kill(launcher)
@@ -192,6 +193,13 @@ def test_held_out_sources_are_not_trained_on():
     kept, held = hold_out(pairs)
     assert (len(kept), len(held)) == (285, 5)
     assert not {pair.source for pair in kept} & {pair.source for pair in held}
+
+
+@pytest.mark.parametrize("shape", [(3, 8, 32), (3, 32, 8)])
+def test_muons_update_keeps_a_gradients_directions_and_evens_out_their_sizes(shape):
+    left, _, right = torch.linalg.svd(torch.randn(shape, generator=torch.manual_seed(0)), full_matrices=False)
+    sizes = left.mT @ orthogonalized(left * torch.logspace(0, -1.5, 8) @ right) @ right.mT
+    torch.testing.assert_close(sizes, torch.eye(8).expand(3, 8, 8), rtol=0.35, atol=1e-4)
 
 
 def test_the_schedules():
