@@ -62,6 +62,7 @@ class Retriever:
         self._maker = KeyMaker(model, self.codec, contents.ngram)
         self._first_entries = np.cumsum([0, *map(len, contents.parts)])
         self._tables: dict[torch.device, KeyTable | None] = {}
+        self._units: dict[KeyMaker, float] = {}
         self._found: dict[str, list[Match]] | None = None
 
     @contextmanager
@@ -88,22 +89,25 @@ class Retriever:
         ]
 
     def start(
-        self, texts: Sequence[str], settings: Settings, device: torch.device, most_computed: int | None = None
+        self, texts: Sequence[str], settings: Settings, device: torch.device, quick: KeyMaker | None = None
     ) -> Retrieval | None:
         """None if the memory has nothing to say on any of `texts`.
 
-        Past a sentence's first `most_computed` matches, only those with stored keys are searched.
+        If `quick` is given, it computes the missing keys, and only for each sentence's first few matches.
         """
         if settings.weight == 0 or not self.memory.entries:
             return None
         if settings.scope == "all":
             matches = [self.memory.similar(text) for text in texts]
         else:
-            matches = [self._affordable(self.matches(text, settings.gate), most_computed) for text in texts]
+            matches = [self.matches(text, settings.gate) for text in texts]
+            if quick:
+                matches = list(map(self._affordable, matches))
         gate = sentence_gate(torch.tensor([found[0].similarity if found else 0.0 for found in matches]))
         if settings.gate and not gate.any():
             return None
 
+        maker = quick or self._maker
         search: Callable[[torch.Tensor], Neighbours]
         if settings.scope == "all":
             table = self._table(device)
@@ -111,13 +115,13 @@ class Retriever:
                 return None
             search = AllSearch(table, matches, settings)
         else:
-            keys = self._keys([match.entry for found in matches for match in found])
+            keys = self._keys([match.entry for found in matches for match in found], maker)
             if not any(len(entry_keys.tokens) for entry_keys in keys.values()):
                 return None
             candidates = [[(match, keys[match.entry]) for match in found] for found in matches]
             search = SimilarSearch(candidates, settings, device)
         repeats = torch.tensor([allowed_repeats(text) for text in texts], device=device)
-        return Retrieval(search, gate.to(device), self._unit, settings, matches, repeats)
+        return Retrieval(search, gate.to(device), self._unit(maker), settings, matches, repeats)
 
     def targets(self, entries: Sequence[int]) -> list[list[int]]:
         """Their tokens."""
@@ -134,18 +138,16 @@ class Retriever:
         counts = (np.bincount(some, minlength=vocabulary_size) for some in tokens)
         return sum(counts, np.zeros(vocabulary_size, np.int64))
 
-    def _affordable(self, matches: list[Match], most_computed: int | None) -> list[Match]:
-        if most_computed is None:
-            return matches
-        first, rest = matches[:most_computed], matches[most_computed:]
+    def _affordable(self, matches: list[Match]) -> list[Match]:
+        first, rest = matches[:_FEWEST_ENTRIES], matches[_FEWEST_ENTRIES:]
         stored = self._stored_keys([match.entry for match in rest])
         return first + [match for match in rest if match.entry in stored]
 
-    def _keys(self, entries: Sequence[int]) -> dict[int, Keys]:
+    def _keys(self, entries: Sequence[int], maker: KeyMaker) -> dict[int, Keys]:
         """From the parts that have keys, and otherwise from the model."""
         keys = self._stored_keys(entries)
         missing = [entry for entry in entries if entry not in keys]
-        computed = self._maker.cached([self.memory.entries[entry] for entry in missing])
+        computed = maker.cached([self.memory.entries[entry] for entry in missing])
         return keys | dict(zip(missing, computed, strict=True))
 
     def _stored_keys(self, entries: Sequence[int]) -> dict[int, Keys]:
@@ -156,12 +158,16 @@ class Retriever:
             if parts[owner].has_keys
         }
 
-    @cached_property
-    def _unit(self) -> float:
+    def _unit(self, maker: KeyMaker) -> float:
+        if maker not in self._units:
+            self._units[maker] = self._measure_unit(maker)
+        return self._units[maker]
+
+    def _measure_unit(self, maker: KeyMaker) -> float:
         # Chosen by hash, so that the sample hardly changes as entries come, go or move.
         hashes = [zlib.crc32(entry.source.encode()) for entry in self.memory.entries]
         sample = heapq.nsmallest(_CALIBRATION_ENTRIES, range(len(hashes)), key=hashes.__getitem__)
-        keys = [entry_keys for entry_keys in self._keys(sample).values() if len(entry_keys.tokens)]
+        keys = [entry_keys for entry_keys in self._keys(sample, maker).values() if len(entry_keys.tokens)]
         if not keys:
             return 1.0
         vectors, tokens, _ = (torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*keys, strict=True))

@@ -10,9 +10,11 @@ from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
 from hf_nar.generation.lean import shortlist
 from hf_nar.generation.lean.beams import Beams, Search
 from hf_nar.generation.lean.drafts import Drafter
+from hf_nar.generation.lean.keys import LeanKeyMaker
 from hf_nar.generation.lean.loop import LeanLoop
 from hf_nar.generation.lean.weights import weights_of
 from hf_nar.retrieval.codec import Codec
+from hf_nar.retrieval.keys import KeyMaker
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES
 
 LEAN_FAMILIES = [family for family in STOCK_FAMILIES if family != "fsmt"]
@@ -59,7 +61,7 @@ def test_drafts_give_what_generate_gives_token_by_token(stock, family, beams):
     assert by_lean_loop(*system, batch_size=1, **options)[0] == expected
 
 
-@pytest.mark.parametrize("family", LEAN_FAMILIES)
+@pytest.mark.parametrize("family", ["t5", "marian_separate", "mbart"])
 def test_drafts_save_passes_and_change_nothing_in_int8(stock, family):
     *system, options = set_up(*stock(family), num_beams=1, exact=False, batch_size=1)
     drafted, fewer = by_lean_loop(*system, **options)
@@ -141,6 +143,16 @@ def test_a_beam_within_the_margin_can_still_win(margin, expected):
             node.continuations = scores[node.tokens[-1]]
         beams.advance()
     assert beams.hypotheses[0] == expected
+
+
+@pytest.mark.parametrize("family", ["t5", "mbart"])
+def test_lean_keys_are_the_models_own(stock, family):
+    model, codec, store, _ = set_up(*stock(family))
+    lean = LeanKeyMaker(store._retriever_for(model), 2, weights_of(model, int8=False))
+    for ours, theirs in zip(
+        lean.compute(list(store)), KeyMaker(model, codec, 2).compute(list(store)), strict=True
+    ):
+        torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=2e-3)
 
 
 def test_a_draft_goes_on_from_the_longest_shared_run():

@@ -17,6 +17,7 @@ from ...retrieval.votes import Votes
 from ..interpolation import interpolate
 from .beams import Beams, Node, Search
 from .drafts import Drafter
+from .keys import key_maker_for
 from .passes import Rows, TreeDecoder
 from .shortlist import LEAST_SIMILARITY, shortlist_for
 from .weights import is_supported, weights_of
@@ -24,7 +25,6 @@ from .weights import is_supported, weights_of
 # In nats. A memory makes the scores sharp, so fewer beams are worth keeping.
 _MARGIN = 1.0
 _MARGIN_WITHOUT_MEMORY = 3.0
-_MOST_ENTRIES_WITHOUT_KEYS = 12
 # A drafted token is worth its row if its chance is above the cost of a row, in passes.
 _LEAST_CHANCE = {"cpu": 0.15, "accelerator": 0.03}
 _MOST_DRAFTED = 32
@@ -54,7 +54,7 @@ def obstacle(model: PreTrainedModel, codec: Codec, options: Mapping[str, Any]) -
     }
     defaults = GenerationConfig._get_default_generation_params()
     for name, value in options.items():
-        is_set = value is not None and value != defaults.get(name)
+        is_set = value is not None and value != defaults.get(name, False)
         if unusual.get(name) or (is_set and name not in _SERVED_OPTIONS):
             return name
     return None
@@ -89,7 +89,9 @@ class LeanLoop:
             self._weights = weights_of(model, int8)
             self._shortlist = shortlist_for(self._memory[0], self._weights) if self._memory and int8 else None
         self._ngram = 1 if store is None else store.ngram
-        self._most_entries = None if exact else _MOST_ENTRIES_WITHOUT_KEYS
+        self._key_maker = None
+        if self._memory and int8:
+            self._key_maker = key_maker_for(self._memory[0], self._ngram, self._weights)
         self._drafts = drafts
         self._wanted = options.get("num_return_sequences") or 1
         self._prunes = not exact and self._wanted == 1
@@ -147,7 +149,7 @@ class LeanLoop:
         if self._memory is None:
             return None
         retriever, settings = self._memory
-        return retriever.start(texts, settings, self._device, self._most_entries)
+        return retriever.start(texts, settings, self._device, self._key_maker)
 
     def _sentence(self, source: list[int], text: str, matches: Sequence[Match]) -> _Sentence:
         codec = self._codec
