@@ -10,7 +10,8 @@ from functools import partial
 import torch
 from systems import generating
 from timing import Translate, interleave, rounds_of
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
+from untrained import untrained
 
 from hf_nar import Datastore, KNNConfig
 from hf_nar.retrieval.codec import Codec
@@ -38,9 +39,7 @@ def layers_used(maker: KeyMaker) -> tuple[list[torch.Tensor], list[torch.Tensor]
     return [w for w, rows in calls if rows == length], [w for w, rows in calls if 1 < rows < length]
 
 
-def time_building(name: str, entries: Sequence[Entry], src: str, tgt: str, repeats: int) -> None:
-    model = AutoModelForSeq2SeqLM.from_pretrained(name)
-    codec = Codec(model, AutoTokenizer.from_pretrained(name), src, tgt)
+def time_building(model: PreTrainedModel, codec: Codec, entries: Sequence[Entry], repeats: int) -> None:
     maker = KeyMaker(model, codec, ngram=2)
     sides = (
         codec.encode_sources([e.source for e in entries]),
@@ -67,11 +66,18 @@ def time_building(name: str, entries: Sequence[Entry], src: str, tgt: str, repea
     timings = interleave({"build": build, "bare": bare}, [[]] * repeats)
     rate = repeats * counts[1] / sum(timings["build"].seconds)
     ratio = timings["bare"].times_as_fast_as(timings["build"])
-    print(f"{name}: {rate:.0f} keys a second, {ratio} times the bare products", flush=True)
+    print(f"{model.config.model_type}: {rate:.0f} keys a second, {ratio} times the bare products", flush=True)
 
 
-def time_two_passes(name: str, test: Sequence[Entry], memory: Sequence[Entry], src: str, tgt: str) -> None:
-    model, tokenizer = AutoModelForSeq2SeqLM.from_pretrained(name), AutoTokenizer.from_pretrained(name)
+def time_two_passes(
+    model: PreTrainedModel,
+    test: Sequence[Entry],
+    memory: Sequence[Entry],
+    src: str,
+    tgt: str,
+    is_trained: bool,
+) -> None:
+    tokenizer = model.tokenizer
     pairs, config = [(entry.source, entry.target) for entry in memory], KNNConfig("similar")
     store = Datastore.build(model, tokenizer, pairs, src_lang=src, tgt_lang=tgt, ngram=2, knn_config=config)
     system = partial(generating, model, Codec(model, tokenizer, src, tgt), 1)
@@ -80,13 +86,10 @@ def time_two_passes(name: str, test: Sequence[Entry], memory: Sequence[Entry], s
     retriever.start(sources, store._settings(None), model.device)  # computes the keys that they will need
     for fast in (False, True):
         systems: dict[str, Translate] = {"one": system(fast=fast), "two": system(fast=fast, datastore=store)}
-        one, two = interleave(systems, rounds_of(sources, 8), warm_up=sources[-2:]).values()
-        print(
-            f"fast={fast}: one pass {one.milliseconds_a_sentence:.1f} ms, BLEU {one.bleu(references):.1f}; "
-            f"with the memory {two.milliseconds_a_sentence:.1f} ms, BLEU {two.bleu(references):.1f}; "
-            f"{one.times_as_fast_as(two)} times as long",
-            flush=True,
-        )
+        one, two = interleave(systems, rounds_of(sources, 4), warm_up=sources[-2:]).values()
+        times = f"{one.milliseconds_a_sentence:.1f} ms, and {two.milliseconds_a_sentence:.1f} with the memory"
+        scores = f", BLEU {one.bleu(references):.1f} and {two.bleu(references):.1f}" if is_trained else ""
+        print(f"fast={fast}: {times}, {one.times_as_fast_as(two)} times as long{scores}", flush=True)
 
 
 def main() -> None:
@@ -95,19 +98,31 @@ def main() -> None:
     parser.add_argument("memory")
     parser.add_argument("--stock", default="google-t5/t5-small")
     parser.add_argument("--glat")
+    parser.add_argument("--untrained", action="store_true", help="time a fresh conversion of the stock model")
     parser.add_argument("--src", default="en")
     parser.add_argument("--tgt", default="de")
-    parser.add_argument("--entries", type=int, default=256, help="how many to build keys for")
-    parser.add_argument("--limit", type=int, default=32, help="how many sentences to translate")
+    parser.add_argument("--entries", type=int, default=192, help="how many to build keys for")
+    parser.add_argument("--limit", type=int, default=16, help="how many sentences to translate")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     languages = arguments.src, arguments.tgt
     memory = list(read_entries(arguments.memory, *languages))
-    for name in filter(None, [arguments.stock, arguments.glat] if arguments.entries else []):
-        time_building(name, memory[: arguments.entries], *languages, repeats=arguments.repeats)
-    if arguments.glat and arguments.limit:
-        test = list(read_entries(arguments.test, *languages))[: arguments.limit]
-        time_two_passes(arguments.glat, test, memory, *languages)
+    test = list(read_entries(arguments.test, *languages))[: arguments.limit]
+    stock = AutoModelForSeq2SeqLM.from_pretrained(arguments.stock)
+    models = [(stock, AutoTokenizer.from_pretrained(arguments.stock))]
+    glat = None
+    if arguments.untrained:
+        glat = untrained(arguments.stock, "glat", test or memory[:1], *languages)
+    elif arguments.glat:
+        glat = AutoModelForSeq2SeqLM.from_pretrained(arguments.glat)
+    if glat is not None:
+        models.append((glat, glat.tokenizer))
+    for model, tokenizer in models if arguments.entries else []:
+        time_building(
+            model, Codec(model, tokenizer, *languages), memory[: arguments.entries], arguments.repeats
+        )
+    if glat is not None and test:
+        time_two_passes(glat, test, memory, *languages, is_trained=not arguments.untrained)
 
 
 if __name__ == "__main__":

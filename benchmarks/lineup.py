@@ -4,7 +4,7 @@ import gc
 import multiprocessing
 from argparse import Namespace
 from collections.abc import Sequence
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -13,10 +13,9 @@ from footprint import watching_memory
 from systems import CTranslate2, convert_for_ctranslate2, generating
 from timing import Translate
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
+from untrained import untrained
 
-from hf_nar.conversion.stock import convert_stock
 from hf_nar.retrieval.codec import Codec
-from hf_nar.text.entries import Entry
 from hf_nar.text.files import read_entries
 
 
@@ -57,10 +56,6 @@ class Lineup:
         role = system.model or "stock"
         options = system.options | ({"shortlist": self._shortlist(role)} if system.is_fast else {})
         model, codec = self._model(role)
-        if self.is_untrained(name):
-            _use_reference_lengths(model, codec, list(read_entries(self._arguments.test, *self._languages)))
-            # Nonsense may settle sooner than a translation would, so no pass is skipped.
-            options |= {"mask_repeat_variant": "W"} if role == "cmlm" else {}
         return generating(model.to(self.device), codec, batch_size, **options)
 
     def is_untrained(self, name: str) -> bool:
@@ -70,12 +65,12 @@ class Lineup:
         if role not in self._models:
             is_untrained = self._arguments.untrained and role != "stock"
             name = getattr(self._arguments, "stock" if is_untrained else role)
-            model, tokenizer = (
-                AutoModelForSeq2SeqLM.from_pretrained(name),
-                AutoTokenizer.from_pretrained(name),
-            )
             if is_untrained:
-                model = convert_stock(model, tokenizer, role, *self._languages, prefix="")
+                entries = list(read_entries(self._arguments.test, *self._languages))
+                model = untrained(name, role, entries, *self._languages)
+            else:
+                model = AutoModelForSeq2SeqLM.from_pretrained(name)
+            tokenizer = AutoTokenizer.from_pretrained(name)
             self._models[role] = model, Codec(model, tokenizer, *self._languages)
         return self._models[role]
 
@@ -95,22 +90,6 @@ class Lineup:
         if not folder.exists():
             convert_for_ctranslate2(self._arguments.stock, codec, folder, self._shortlist("stock") or ())
         return CTranslate2(folder, codec, self.device)
-
-
-def _use_reference_lengths(model: PreTrainedModel, codec: Codec, entries: Sequence[Entry]) -> None:
-    """An untrained model then does the work that a trained one would."""
-    sources = codec.encode_sources([entry.source for entry in entries])
-    targets = codec.encode_targets([entry.target for entry in entries])
-    known = {tuple(source): len(target) - 1 for source, target in zip(sources, targets, strict=True)}
-    predict = partial(type(model).likeliest_lengths, model)
-
-    def likeliest_lengths(source: Any, count: int) -> torch.Tensor:
-        predicted = predict(source, count)  # for its cost
-        rows = zip(source.input_ids.tolist(), source.real.sum(dim=1).tolist(), strict=True)
-        lengths = torch.tensor([known[tuple(ids[:length])] for ids, length in rows])
-        return (lengths[:, None] + torch.arange(count) - count // 2).clamp(min=1).to(predicted)
-
-    model.likeliest_lengths = likeliest_lengths
 
 
 def peak_megabytes(arguments: Namespace, scratch: Path, name: str, texts: Sequence[str]) -> float | None:

@@ -137,7 +137,7 @@ class CpuEngine(Engine):
             width = int(lengths[waiting[0]])
             count = max(1, self.positions_at_once // width)
             rows, waiting = waiting[:count], waiting[count:]
-            seen = visible[(rows, *[slice(width)] * (visible.dim() - 1))]
+            seen = visible[rows, :width][..., :width]  # it may have a row for each position
             states[rows, :width] = self.twin.decode(tokens[rows, :width], seen, source.select(rows))
         return states
 
