@@ -13,7 +13,7 @@ from hf_nar.text.entries import Entry
 
 
 def untrained(stock: str, architecture: str, entries: Sequence[Entry], src: str, tgt: str) -> PreTrainedModel:
-    """It decodes each of `entries` at its reference's length, so it does the work that a trained one would."""
+    """It decodes `entries` at their references' lengths, so it does the work that a trained one would."""
     tokenizer = AutoTokenizer.from_pretrained(stock)
     model = convert_stock(
         AutoModelForSeq2SeqLM.from_pretrained(stock), tokenizer, architecture, src, tgt, prefix=""
