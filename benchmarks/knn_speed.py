@@ -101,7 +101,7 @@ def main() -> None:
     parser.add_argument("--untrained", action="store_true", help="time a fresh conversion of the stock model")
     parser.add_argument("--src", default="en")
     parser.add_argument("--tgt", default="de")
-    parser.add_argument("--entries", type=int, default=192, help="how many to build keys for")
+    parser.add_argument("--entries", type=int, default=1024, help="how many to build keys for")
     parser.add_argument("--limit", type=int, default=16, help="how many sentences to translate")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()

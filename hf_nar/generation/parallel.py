@@ -97,9 +97,18 @@ class ParallelGenerationMixin(GenerationMixin):
 
         The second pass reads the model's own hypothesis at the labels' length, as it will when it is a query.
         """
-        encoded, canvas = self._forced_canvas(input_ids, attention_mask, labels)
-        log_probs = last_log_probs(self, canvas).gather(-1, labels[..., None])[..., 0]
-        return second_pass(self, encoded, canvas), log_probs
+        if resolve_options({}, self.generation_config, self.decodings).num_iterations > 1:
+            encoded, canvas = self._forced_canvas(input_ids, attention_mask, labels)
+            log_probs = last_log_probs(self, canvas)
+        else:  # one run of the output layer gives both the hypothesis and the labels' probabilities
+            encoded = self.encode(input_ids, attention_mask.bool())
+            canvas = Canvas.blank(
+                self.config, self.target_lengths(labels), keep_states=False, keep_history=False
+            )
+            canvas.states = self.decode(canvas.tokens, ~canvas.free, encoded)
+            log_probs = last_log_probs(self, canvas)
+            canvas.tokens = torch.where(canvas.free, log_probs.argmax(dim=-1), canvas.tokens)
+        return second_pass(self, encoded, canvas), log_probs.gather(-1, labels[..., None])[..., 0]
 
     def _forced_canvas(
         self, input_ids: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor

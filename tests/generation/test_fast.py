@@ -8,6 +8,7 @@ from transformers import AutoModelForSeq2SeqLM
 
 from hf_nar import Datastore, KNNConfig
 from hf_nar.generation import mask_predict
+from hf_nar.generation.two_pass import last_log_probs, second_pass
 from hf_nar.modeling import fast
 from tests.generation.test_parallel import batch, random_sources, sentences
 from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
@@ -170,3 +171,17 @@ def test_hopeless_lengths_are_dropped_unless_they_are_wanted(monkeypatch):
     rows.clear()
     model.generate(**inputs, num_return_sequences=2)
     assert rows == [10] * 4
+
+
+@pytest.mark.parametrize(("family", "settings"), MODELS)
+def test_the_short_cut_to_one_pass_keys_gives_the_same_keys(family, settings):
+    model = parallel_model(family, **settings)
+    model.generation_config.decoding = "one_pass"
+    pair = INPUTS["input_ids"], INPUTS["attention_mask"], INPUTS["input_ids"].flip(0)
+    with torch.no_grad():
+        states, log_probs = model.retrieval_states(*pair)
+        encoded, canvas = model._forced_canvas(*pair)
+        real = pair[2] != model.config.pad_token_id
+        torch.testing.assert_close(states, second_pass(model, encoded, canvas))
+        expected = last_log_probs(model, canvas).gather(-1, pair[2][..., None])[..., 0]
+        torch.testing.assert_close(log_probs[real], expected[real])
