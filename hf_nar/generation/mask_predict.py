@@ -5,10 +5,10 @@ from collections.abc import Container
 import torch
 
 from .canvas import Canvas, EncodedSource, ParallelModel
-from .masks import select_masks
+from .masks import ranks, select_masks
 
-# A length is hopeless once its mean log-probability is this far below the best length's.
-_HOPELESS_MARGIN = 0.25
+# Of five lengths, two go on after the first pass. docs/speed.md has what that costs.
+_SHARE_KEPT = 0.4
 
 
 def mask_predict(
@@ -22,7 +22,8 @@ def mask_predict(
 ) -> None:
     """Repeats are masked first in `repeat_steps`. With `stop_early`, a row ends when it stops changing.
 
-    Of each `rivals` adjacent rows only the best is wanted, so those that fall far behind are given up.
+    Of each `rivals` adjacent rows only the best is wanted, so most are given up after the first
+    pass, and all but one before the last, if three passes have ranked them.
     """
     rows = torch.arange(len(canvas.tokens), device=canvas.tokens.device)
     for step in range(steps):
@@ -40,7 +41,8 @@ def mask_predict(
             continue
         alive = changed if stop_early else torch.ones_like(changed)
         if rivals > 1:
-            alive &= ~_give_up_hopeless(canvas, rivals)[rows]
+            kept = 1 if 2 <= step == steps - 2 else max(2, round(_SHARE_KEPT * rivals))
+            alive &= ~_give_up_all_but(kept, canvas, rivals)[rows]
         going_on = alive.nonzero()[:, 0]
         if not len(going_on):
             break
@@ -48,8 +50,7 @@ def mask_predict(
             rows, source = rows[going_on], source.select(going_on)
 
 
-def _give_up_hopeless(canvas: Canvas, rivals: int) -> torch.Tensor:
-    scores = canvas.mean_log_probs().view(-1, rivals)
-    hopeless = (scores < scores.amax(dim=1, keepdim=True) - _HOPELESS_MARGIN).flatten()
-    canvas.log_probs.masked_fill_(hopeless[:, None], -torch.inf)  # unfinished, so it must not win
-    return hopeless
+def _give_up_all_but(kept: int, canvas: Canvas, rivals: int) -> torch.Tensor:
+    given_up = (ranks(-canvas.mean_log_probs().view(-1, rivals)) >= kept).flatten()
+    canvas.log_probs.masked_fill_(given_up[:, None], -torch.inf)  # unfinished, so it must not win
+    return given_up

@@ -7,7 +7,6 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from hf_nar import Datastore, KNNConfig
-from hf_nar.generation import mask_predict
 from hf_nar.generation.two_pass import last_log_probs, second_pass
 from hf_nar.modeling import fast
 from tests.generation.test_parallel import batch, random_sources, sentences
@@ -154,10 +153,9 @@ def test_a_memory_is_followed_even_off_the_shortlist():
     assert {*sentences(output)[0]} <= {*tokenizer(target)["input_ids"]}
 
 
-def test_hopeless_lengths_are_dropped_unless_they_are_wanted(monkeypatch):
+def test_the_worse_lengths_are_dropped_unless_they_are_wanted(monkeypatch):
     model, rows = parallel_model("cmlm"), []
     decode = fast.CpuEngine.decode
-    monkeypatch.setattr(mask_predict, "_HOPELESS_MARGIN", 0.0)
     monkeypatch.setattr(
         fast.CpuEngine,
         "decode",
@@ -165,12 +163,16 @@ def test_hopeless_lengths_are_dropped_unless_they_are_wanted(monkeypatch):
     )
     inputs = batch(random_sources(2, (6, 8))) | {"fast": True, "decoding": "mask_predict"}
     output = model.generate(**inputs, return_dict_in_generate=True)
-    assert rows == [10, 2, 2, 2]
+    assert rows == [10, 4, 4, 2]
     assert output.num_passes.tolist() == [4, 4]
     assert output.sequences_scores.isfinite().all()
     rows.clear()
-    model.generate(**inputs, num_return_sequences=2)
+    every = model.generate(**inputs, num_return_sequences=5, output_passes=True)
     assert rows == [10] * 4
+    first_scores = every.pass_probabilities[0].log().sum(dim=1) / every.pass_masks[0].sum(dim=1)
+    best_two = first_scores.view(2, 5).topk(2).indices + torch.tensor([[0], [5]])
+    for sentence, rivals in zip(sentences(output.sequences), best_two, strict=True):
+        assert sentence in sentences(every.sequences[rivals])
 
 
 @pytest.mark.parametrize(("family", "settings"), MODELS)
