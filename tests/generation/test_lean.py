@@ -148,11 +148,21 @@ def test_a_beam_within_the_margin_can_still_win(margin, expected):
 @pytest.mark.parametrize("family", ["t5", "mbart"])
 def test_lean_keys_are_the_models_own(stock, family):
     model, codec, store, _ = set_up(*stock(family))
-    lean = LeanKeyMaker(store._retriever_for(model), 2, weights_of(model, int8=False))
+    lean = LeanKeyMaker(store._retriever_for(model), 2, weights_of(model, "own"))
     for ours, theirs in zip(
         lean.compute(list(store)), KeyMaker(model, codec, 2).compute(list(store)), strict=True
     ):
         torch.testing.assert_close(ours, theirs, atol=1e-3, rtol=2e-3)
+
+
+@pytest.mark.parametrize("family", ["t5", "marian"])
+def test_without_a_memory_the_search_is_the_stock_one(stock, family):
+    model, tokenizer = stock(family)
+    model = copy.deepcopy(model).half().float()  # so that packing loses nothing
+    codec, options = Codec(model, tokenizer, "en", "de"), {"num_beams": 3, "max_length": 8}
+    assert by_lean_loop(model, codec, None, exact=False, **options)[0] == by_generate(
+        model, codec, None, **options
+    )
 
 
 def test_a_draft_goes_on_from_the_longest_shared_run():
@@ -165,7 +175,7 @@ def test_a_draft_goes_on_from_the_longest_shared_run():
 
 
 def test_a_shortlist_gives_each_sentence_its_own_tokens(stock):
-    weights, states = weights_of(stock("marian")[0], int8=True), torch.linspace(-1, 1, 64).view(4, 16)
+    weights, states = weights_of(stock("marian")[0], "int8"), torch.linspace(-1, 1, 64).view(4, 16)
     with torch.no_grad():
         logits = shortlist.Shortlist(weights, np.array([2, 5, 9])).logits(
             states, [1, 0, 2, 1], [[7], [8], [], None]

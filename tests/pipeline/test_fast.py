@@ -85,10 +85,12 @@ def test_the_model_is_left_as_it_was_and_its_changes_are_followed(stock, monkeyp
         pickle.dumps(model.state_dict()),
     )
     translator = make(model, tokenizer, fast=True)
+    first = translator(SOURCES)
     translator(SOURCES, memory=store)
     with monkeypatch.context() as patch:
-        patch.delattr(weights, "Int8Linear")  # nothing is packed twice
-        first = translator(SOURCES)
+        patch.delattr(weights, "_fuse")  # nothing is packed twice
+        translator(SOURCES, memory=store)
+        assert translator(SOURCES) == first
     torch.testing.assert_close(model.state_dict(), pickle.loads(before), atol=0, rtol=0)
     KNNLogitsProcessor(model, store)
 

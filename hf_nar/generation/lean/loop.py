@@ -20,11 +20,10 @@ from .drafts import Drafter
 from .keys import key_maker_for
 from .passes import Rows, TreeDecoder
 from .shortlist import LEAST_SIMILARITY, shortlist_for
-from .weights import is_supported, weights_of
+from .weights import Precision, is_supported, weights_of
 
 # In nats. A memory makes the scores sharp, so fewer beams are worth keeping.
 _MARGIN = 1.0
-_MARGIN_WITHOUT_MEMORY = 3.0
 # A drafted token is worth its row if its chance is above the cost of a row, in passes.
 _LEAST_CHANCE = {"cpu": 0.15, "accelerator": 0.03}
 _MOST_DRAFTED = 32
@@ -84,9 +83,13 @@ class LeanLoop:
             store._check_model(model)
         self._device, self._codec = model.device, codec
         self._memory = None if store is None else (store._retriever_for(model), store._settings(knn_config))
-        int8 = not exact and model.device.type == "cpu"
+        precision: Precision = "own"
+        if not exact and model.device.type == "cpu":
+            # int8 can cost half a point of BLEU, which only a memory makes up for.
+            precision = "float16" if store is None else "int8"
+        int8 = precision == "int8"
         with torch.inference_mode():
-            self._weights = weights_of(model, int8)
+            self._weights = weights_of(model, precision)
             self._shortlist = shortlist_for(self._memory[0], self._weights) if self._memory and int8 else None
         self._ngram = 1 if store is None else store.ngram
         self._key_maker = None
@@ -159,7 +162,7 @@ class LeanLoop:
             ([codec.start_id, *one], match.similarity) for one, match in zip(targets, matches, strict=True)
         ]
         drafter = Drafter([(copied, _SOURCE_SIMILARITY), *examples])
-        margin = (_MARGIN if matches else _MARGIN_WITHOUT_MEMORY) if self._prunes else math.inf
+        margin = _MARGIN if matches and self._prunes else math.inf
         extras = None
         if self._shortlist and matches and matches[0].similarity >= LEAST_SIMILARITY:
             extras = self._shortlist.unlisted([copied, *targets])

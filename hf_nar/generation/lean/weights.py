@@ -1,8 +1,8 @@
-"""A stock model's weights as plain functions, with projections fused and, on a CPU, in int8."""
+"""A stock model's weights as plain functions, with projections fused and, on a CPU, packed."""
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 from ...retrieval.identity import weights_state
 from ..int8 import Int8Linear
 
+Precision = Literal["own", "float16", "int8"]  # the last two are for a CPU
 Function = Callable[[torch.Tensor], torch.Tensor]
 Fuse = Callable[..., Function]  # makes one function of some linear layers, whose outputs it joins
 
@@ -55,7 +56,7 @@ class Weights(NamedTuple):
     norm_first: bool
 
 
-_copies: WeakKeyDictionary[nn.Module, tuple[object, Weights]] = WeakKeyDictionary()
+_copies: WeakKeyDictionary[nn.Module, tuple[object, dict[Precision, Weights]]] = WeakKeyDictionary()
 
 
 def is_supported(model: PreTrainedModel) -> bool:
@@ -66,21 +67,30 @@ def is_supported(model: PreTrainedModel) -> bool:
     )
 
 
-def weights_of(model: PreTrainedModel, int8: bool) -> Weights:
+def weights_of(model: PreTrainedModel, precision: Precision) -> Weights:
     """Made once, and again when the model changes."""
-    state = weights_state(model), int8
+    state = weights_state(model)
     if model not in _copies or _copies[model][0] != state:
+        _copies[model] = state, {}
+    made = _copies[model][1]
+    if precision not in made:
         read = _read_t5 if model.config.model_type in _T5_TYPES else _read_bart
-        _copies[model] = state, read(model, partial(_fuse, int8=int8))
-    return _copies[model][1]
+        made[precision] = read(model, partial(_fuse, precision=precision))
+    return made[precision]
 
 
-def _fuse(*layers: nn.Linear, int8: bool, bias: torch.Tensor | None = None) -> Function:
+def _fuse(*layers: nn.Linear, precision: Precision, bias: torch.Tensor | None = None) -> Function:
     weight = torch.cat([layer.weight for layer in layers]) if len(layers) > 1 else layers[0].weight
     if layers[0].bias is not None:
         bias = torch.cat([layer.bias for layer in layers])
-    if int8:
+    if precision == "int8":
         return Int8Linear(weight, bias).forward
+    if precision == "float16" and torch.backends.quantized.engine in ("x86", "fbgemm"):  # ARM's lacks it
+        # Only the weights are halved. The arithmetic is float32's.
+        packed = torch.ops.quantized.linear_prepack_fp16(
+            weight.float(), None if bias is None else bias.float()
+        )
+        return lambda states: torch.ops.quantized.linear_dynamic_fp16.default(states, packed)
     return lambda states: functional.linear(states.to(weight.dtype), weight, bias).float()
 
 
