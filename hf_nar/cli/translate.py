@@ -50,7 +50,10 @@ def add_parser(commands: Any) -> None:
         "--beams", dest="num_beams", type=options.positive_int, metavar="N", help="default: the model's own"
     )
     parser.add_argument(
-        "--fast", action="store_const", const=True, help="several times faster, for a little quality"
+        "--fast",
+        action="store_const",
+        const=True,
+        help="faster, above all with a memory; the output may differ",
     )
 
     parallel = parser.add_argument_group("parallel models (default: the checkpoint's own)")
