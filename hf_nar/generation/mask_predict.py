@@ -7,8 +7,9 @@ import torch
 from .canvas import Canvas, EncodedSource, ParallelModel
 from .masks import ranks, select_masks
 
-# Of five lengths, two go on after the first pass. docs/speed.md has what that costs.
-_SHARE_KEPT = 0.4
+# Of five lengths, three go on after the first pass, and two into the last. docs/speed.md has the cost.
+_SHARE_KEPT = 0.6
+_SHARE_IN_LAST_PASS = 0.4
 
 
 def mask_predict(
@@ -22,8 +23,7 @@ def mask_predict(
 ) -> None:
     """Repeats are masked first in `repeat_steps`. With `stop_early`, a row ends when it stops changing.
 
-    Of each `rivals` adjacent rows only the best is wanted, so most are given up after the first
-    pass, and all but one before the last, if three passes have ranked them.
+    Of each `rivals` adjacent rows only the best is wanted, so the worst are given up on the way.
     """
     rows = torch.arange(len(canvas.tokens), device=canvas.tokens.device)
     for step in range(steps):
@@ -41,7 +41,8 @@ def mask_predict(
             continue
         alive = changed if stop_early else torch.ones_like(changed)
         if rivals > 1:
-            kept = 1 if 2 <= step == steps - 2 else max(2, round(_SHARE_KEPT * rivals))
+            share = _SHARE_IN_LAST_PASS if 2 <= step == steps - 2 else _SHARE_KEPT
+            kept = max(2, round(share * rivals))
             alive &= ~_give_up_all_but(kept, canvas, rivals)[rows]
         going_on = alive.nonzero()[:, 0]
         if not len(going_on):
