@@ -79,7 +79,7 @@ def parallel_contrasts(study: Study) -> str:
         "Two passes over one, n=2": ("n=2, one pass", "n=2, two passes"),
     }
     settings, references = (
-        [study.rows(f"two-pass-{s}") for s in two_pass.SETTINGS],
+        [study.rows(f"two-pass-{s}") for s in _settings_run(study)],
         study.sides("multi30k", "test")[1],
     )
 
@@ -88,7 +88,7 @@ def parallel_contrasts(study: Study) -> str:
         return f"{new.score - old.score:+.2f} ({p_value(new.p or 1)})" if old and new else NOT_RUN
 
     lines = [[claim, *(difference(rows, names) for rows in settings)] for claim, names in claims.items()]
-    return table(["Test BLEU (p)", *map(str.capitalize, two_pass.SETTINGS)], lines)
+    return table(["Test BLEU (p)", *map(str.capitalize, _settings_run(study))], lines)
 
 
 def fine_tuning(study: Study) -> str:
@@ -118,8 +118,9 @@ def defaults(study: Study) -> str:
 
 def plot(study: Study, folder: Path) -> None:
     references = study.sides("multi30k", "test")[1]
-    with plotting(folder / "ngram-size.png", panels=2) as panels:
-        for axes, setting in zip(panels, two_pass.SETTINGS, strict=True):
+    settings = _settings_run(study)
+    with plotting(folder / "ngram-size.png", panels=len(settings)) as panels:
+        for axes, setting in zip(panels, settings, strict=True):
             rows, lines = study.rows(f"two-pass-{setting}"), {}
             for passes in ("one pass", "two passes"):
                 kinds = ["none", *(f"n={n}" for n in (1, 2, 3, 4))]
@@ -136,8 +137,8 @@ def _by_corpus(
     split: str,
     corpora: Sequence[str] = KNN_CORPORA,
 ) -> str:
-    """One column for each corpus, and the mean of their differences from the baseline."""
-    columns = []
+    """One column for each corpus that has results, and the mean of their differences from the baseline."""
+    corpora, columns = [corpus for corpus in corpora if study.rows(f"{jobs[-1]}-{corpus}")], []
     for corpus in corpora:
         rows = {name: row for job in jobs for name, row in study.rows(f"{job}-{corpus}").items()}
         order = [baseline, *(name for name in names if name != baseline)]
@@ -149,6 +150,10 @@ def _by_corpus(
         mean = f"{sum(gains) / len(gains):+.2f}" if len(gains) == len(columns) and name != baseline else ""
         lines.append([name, *(cell(column[name]) for column in columns), mean])
     return table([f"{split.capitalize()} BLEU (p)", *(f"`{c}`" for c in corpora), "Mean difference"], lines)
+
+
+def _settings_run(study: Study) -> list[str]:
+    return [setting for setting in two_pass.SETTINGS if study.rows(f"two-pass-{setting}")]
 
 
 def _set_up(row: Row) -> str:

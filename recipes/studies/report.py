@@ -12,22 +12,28 @@ from pathlib import Path
 from . import knn_tables, mask_repeat_tables, two_pass
 from .study import Study, make_parser
 
-TABLES: dict[str, Callable[[Study], str]] = {
-    "mask-repeat": mask_repeat_tables.mask_repeat,
-    "variants": mask_repeat_tables.variants,
-    "easy-first": mask_repeat_tables.easy_first,
-    "repeats": mask_repeat_tables.repeats,
-    "perplexity": mask_repeat_tables.perplexity,
-    "paper-rows": knn_tables.paper_rows,
-    "readings": knn_tables.readings,
-    "rivals": knn_tables.rivals,
-    "word-senses": knn_tables.word_senses,
-    **{f"parallel-{s}": partial(knn_tables.parallel, setting=s) for s in two_pass.SETTINGS},
-    "parallel-contrasts": knn_tables.parallel_contrasts,
-    "defaults": knn_tables.defaults,
-    "fine-tuning": knn_tables.fine_tuning,
+# Each with the jobs that it is made from. One whose jobs have not run is left as it is.
+TABLES: dict[str, tuple[Callable[[Study], str], str]] = {
+    "mask-repeat": (mask_repeat_tables.mask_repeat, "mask-repeat-*"),
+    "variants": (mask_repeat_tables.variants, "mask-repeat-*"),
+    "easy-first": (mask_repeat_tables.easy_first, "mask-repeat-disco"),
+    "repeats": (mask_repeat_tables.repeats, "mask-repeat-*"),
+    "perplexity": (mask_repeat_tables.perplexity, "mask-repeat-cmlm-de-en"),
+    "paper-rows": (knn_tables.paper_rows, "paper-*"),
+    "readings": (knn_tables.readings, "readings-*"),
+    "rivals": (knn_tables.rivals, "rivals-*"),
+    "word-senses": (knn_tables.word_senses, "word-senses"),
+    **{
+        f"parallel-{s}": (partial(knn_tables.parallel, setting=s), f"two-pass-{s}") for s in two_pass.SETTINGS
+    },
+    "parallel-contrasts": (knn_tables.parallel_contrasts, "two-pass-*"),
+    "defaults": (knn_tables.defaults, "defaults-*"),
+    "fine-tuning": (knn_tables.fine_tuning, "tuned-*"),
 }
-PLOTS = {"mask-repeat-plot": mask_repeat_tables.plot, "ngram-size-plot": knn_tables.plot}
+PLOTS = {
+    "mask-repeat-plot": (mask_repeat_tables.plot, "mask-repeat-*"),
+    "ngram-size-plot": (knn_tables.plot, "two-pass-*"),
+}
 
 
 def main() -> None:
@@ -36,16 +42,28 @@ def main() -> None:
     options = vars(parser.parse_args())
     page, patterns = options.pop("page"), options.pop("only")
     study = Study(**options)
-    for name in (name for name in [*TABLES, *PLOTS] if any(fnmatch(name, pattern) for pattern in patterns)):
-        if name in PLOTS:
-            PLOTS[name](study, page.parent)
-            continue
-        table = TABLES[name](study)
-        print(name, table, "", sep="\n", flush=True)
-        before, marker, after = page.read_text(encoding="utf-8").partition(f"<!-- table: {name} -->\n\n")
-        if not marker:
-            raise SystemExit(f"{page} has no place for the table {name}.")
-        page.write_text(f"{before}{marker}{table}\n" + re.sub(r"\A(\|.*\n)*", "", after), encoding="utf-8")
+
+    def is_due(name: str, jobs: str) -> bool:
+        return any(fnmatch(name, pattern) for pattern in patterns) and any(
+            study.results.glob(f"{jobs}.jsonl")
+        )
+
+    for name, (make_table, jobs) in TABLES.items():
+        if is_due(name, jobs):
+            table = make_table(study)
+            print(name, table, "", sep="\n", flush=True)
+            page.write_text(with_table(page.read_text(encoding="utf-8"), name, table), encoding="utf-8")
+    for name, (plot, jobs) in PLOTS.items():
+        if is_due(name, jobs):
+            plot(study, page.parent)
+
+
+def with_table(page: str, name: str, table: str) -> str:
+    """The table goes after its marker, in place of any that is there."""
+    before, marker, after = page.partition(f"<!-- table: {name} -->\n")
+    if not marker:
+        raise SystemExit(f"The page has no marker for the table {name}.")
+    return f"{before}{marker}\n{table}\n" + re.sub(r"\A\n(\|.*\n)+", "", after)
 
 
 if __name__ == "__main__":
