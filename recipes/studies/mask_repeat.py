@@ -30,18 +30,23 @@ def decodings(study: Study, job: str, family: str) -> None:
     sources, _ = sides(study, family)
     # Whatever the checkpoint prefers, these are the paper's settings.
     paper: dict[str, Any] = {"length_beam_size": 5, "mask_repeat_variant": None, "remove_duplicates": False}
-    for name, options in _rows(family):
+    done = study.rows(job)
+    for name, options in (row for row in _rows(family) if row[0] not in done):
         study.save(job, name, **run_bare(model, codec, sources, _BATCH_SIZE, **(paper | options))._asdict())
 
 
 def _rows(family: str) -> Iterator[tuple[str, dict[str, Any]]]:
-    for passes in PASSES:
-        for name, decoding in _DECODINGS.items():
-            options = {"decoding": decoding, "num_iterations": passes}
-            yield f"{name} {passes}", options
-            if family in ("cmlm", "shipped"):
-                yield f"{name}+RD {passes}", options | {"remove_duplicates": True}
-        for letter in "WAF" if family in ("cmlm", "shipped") else "":
+    """The main comparison first."""
+    main = {
+        (name, passes): {"decoding": decoding, "num_iterations": passes}
+        for passes in PASSES
+        for name, decoding in _DECODINGS.items()
+    }
+    for (name, passes), options in main.items():
+        yield f"{name} {passes}", options
+    for (name, passes), options in main.items() if family in ("cmlm", "shipped") else ():
+        yield f"{name}+RD {passes}", options | {"remove_duplicates": True}
+        for letter in "WAF" if name == "MR-P" else "":
             yield f"MR-P-{letter} {passes}", options | {"mask_repeat_variant": letter}
     if family == "disco":
         yield "E-F 10", {"decoding": "easy_first", "num_iterations": 10}

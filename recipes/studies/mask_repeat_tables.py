@@ -14,7 +14,7 @@ from .mask_repeat import MODELS, PASSES, model_name, sides
 from .study import Study
 
 _NAMES = {
-    "shipped": "Shipped CMLM",
+    "shipped": "CMLM, tatoeba",
     "cmlm": "CMLM",
     "disco": "DisCo",
     "ccan": "CCAN",

@@ -1,7 +1,9 @@
 import json
 
 import pytest
+import torch
 from sacrebleu.metrics import BLEU
+from transformers import GPT2Config, GPT2LMHeadModel
 
 from hf_nar import Datastore
 from hf_nar.evaluation.lineup import parse_settings
@@ -79,6 +81,22 @@ def test_a_file_of_translations_needs_no_model_however_it_was_saved(evaluate, tm
         "test.tsv", *EN_DE, *(f"--hypotheses={tmp_path / n}" for n in ("clean", "windows"))
     )
     assert [system["translations"] for system in systems.values()] == [lines, lines]
+
+
+def test_perplexity_covers_the_references_and_empty_translations(evaluate, tmp_path):
+    tokenizer = word_tokenizer()
+    size = {"vocab_size": len(tokenizer), "n_embd": 8, "n_layer": 1, "n_head": 1}
+    model = GPT2LMHeadModel(GPT2Config(bos_token_id=0, eos_token_id=2, **size))
+    torch.nn.init.zeros_(model.lm_head.weight)  # every token is as likely as any other
+    for part in (model, tokenizer):
+        part.save_pretrained(tmp_path / "judge")
+    (tmp_path / "empty").write_text("\n" * 4)
+    files = ("--hypotheses", tmp_path / "empty", "--language-model", tmp_path / "judge")
+    systems, _, _ = evaluate("test.tsv", *EN_DE, *files)
+    assert [system["perplexity"] for system in systems.values()] == [
+        None,
+        pytest.approx(len(tokenizer), 1e-4),
+    ]
 
 
 def test_settings_are_read_as_typed():

@@ -7,6 +7,7 @@ from hf_nar import Datastore, KNNConfig
 from hf_nar.evaluation.systems import run_bare
 from hf_nar.retrieval.codec import Codec
 from recipes.studies import beam
+from recipes.studies.report import with_table
 from recipes.studies.table import Layout, States, Table
 from tests.tiny import LANGUAGES, PAIRS, toy_pairs
 
@@ -41,3 +42,10 @@ def test_search_by_blocks_is_exact_under_each_reading_of_the_keys():
         expected = distances.topk(4, largest=False)
         assert torch.equal(tokens[..., 0], expected.indices)
         assert torch.allclose(found, expected.values, atol=1e-3)
+
+
+def test_a_table_replaces_the_one_after_its_marker_and_nothing_else():
+    page = "<!-- table: a -->\n\nText\n\n<!-- table: b -->\n\n| b |\n"
+    filled = "<!-- table: a -->\n\n| new |\n\nText\n\n<!-- table: b -->\n\n| b |\n"
+    assert with_table(page, "a", "| new |") == filled
+    assert with_table(with_table(page, "a", "| old |\n| rows |"), "a", "| new |") == filled
