@@ -95,6 +95,8 @@ def repeats(study: Study) -> str:
     split = AutoTokenizer.from_pretrained(model_name(study, model)).tokenize
     references = list(map(split, sides(study, model)[1]))
     for place, passes in enumerate(PASSES):
+        if f"MR-P {passes}" not in rows:
+            continue
         line, counts = [str(passes)], []
         for name, theirs in _PAPER_REPEATS.items():
             tokens = list(map(split, rows[f"{name} {passes}"]["texts"]))
@@ -136,11 +138,11 @@ def plot(study: Study, folder: Path) -> None:
         given = {"references": references[: len(texts)], "sources": sources[: len(texts)]}
         groups = BleuByLength().compute(predictions=texts, **given, edges=edges)["bleu_by_length"]
         by_length[name] = {f"{g}\n({found['sentences']})": found["bleu"] for g, found in groups.items()}
-    pairs = [bleu_scores([rows[f"M-P {passes}"], rows[f"MR-P {passes}"]], references) for passes in PASSES]
+    pairs = [bleu_scores([rows.get(f"M-P {n}"), rows.get(f"MR-P {n}")], references) for n in PASSES]
     gains["ours"] = [second.score - first.score for first, second in pairs if first and second]
     gains["the paper's"] = [second - first for first, second in zip(*_PAPER["cmlm"][:2], strict=True)]
     with plotting(folder / "mask-repeat.png", panels=2) as (left, right):
-        lines = {name: dict(zip(map(str, PASSES), values, strict=True)) for name, values in gains.items()}
+        lines = {name: dict(zip(map(str, PASSES), values, strict=False)) for name, values in gains.items()}
         draw_lines(left, lines, "passes", "BLEU gain of MR-P over M-P")
         draw_lines(right, by_length, "source length (sentences)", "BLEU at 2 passes")
 
