@@ -39,6 +39,7 @@ SYSTEMS = {
     "GLAT, fast": System("glat", {"fast": True}),
     "MR-P": System("cmlm", _MR_P),
     "MR-P, fast": System("cmlm", _MR_P | {"fast": True}),
+    "MR-P, pruned, fast": System("cmlm", _MR_P | {"fast": True, "prune_lengths": True}),
 }
 
 

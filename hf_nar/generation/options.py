@@ -36,6 +36,7 @@ class Options:
     remove_duplicates: bool = False
     shortlist: Sequence[int] | None = None
     fast: bool = False
+    prune_lengths: bool = False
     num_return_sequences: int = 1
     max_length: int | None = None
     max_new_tokens: int | None = None
@@ -90,7 +91,7 @@ class Options:
     @property
     def drops_lengths(self) -> bool:
         """Not if the runners-up are wanted, or if a teacher may rank them otherwise."""
-        return self.fast and self.num_return_sequences == 1 and self.teacher is None
+        return self.prune_lengths and self.num_return_sequences == 1 and self.teacher is None
 
     @property
     def stops_early(self) -> bool:

@@ -161,14 +161,19 @@ def test_the_worse_lengths_are_dropped_unless_they_are_wanted(monkeypatch):
         "decode",
         lambda self, tokens, *rest: rows.append(len(tokens)) or decode(self, tokens, *rest),
     )
-    inputs = batch(random_sources(2, (6, 8))) | {"fast": True, "decoding": "mask_predict"}
+    inputs = batch(random_sources(2, (6, 8))) | {
+        "fast": True,
+        "prune_lengths": True,
+        "decoding": "mask_predict",
+    }
     output = model.generate(**inputs, return_dict_in_generate=True)
     assert rows == [10, 6, 6, 4]
     assert output.num_passes.tolist() == [4, 4]
     assert output.sequences_scores.isfinite().all()
     rows.clear()
     every = model.generate(**inputs, num_return_sequences=5, output_passes=True)
-    assert rows == [10] * 4
+    model.generate(**inputs | {"prune_lengths": False})
+    assert rows == [10] * 8
     first_scores = every.pass_probabilities[0].log().sum(dim=1) / every.pass_masks[0].sum(dim=1)
     best_three = first_scores.view(2, 5).topk(3).indices + torch.tensor([[0], [5]])
     for sentence, rivals in zip(sentences(output.sequences), best_three, strict=True):
