@@ -55,15 +55,18 @@ def train(
         "training data": _text_digest(pairs),
         "validation data": _text_digest(validation),
         "starting model": model and ModelIdentity.of(model).digests["float32"],
-        "tokenizer": None if tokenizer is None else _text_digest([sorted(tokenizer.get_vocab())]),
     }
     del identity["steps"]  # a run may be made longer or shorter as it goes
-    checkpoints = Checkpoints(output, identity, recipe.average)
-    checkpoints.resume()  # to refuse a wrong folder before the slow work
+    Checkpoints(output, identity, recipe.average).resume()  # to refuse a wrong folder before the slow work
 
     if tokenizer is None:
         texts = [text for pair in pairs for text in (pair.source, pair.target)]
         tokenizer = train_tokenizer(texts, recipe.vocabulary)
+    # One that is trained again on resuming must give every piece the id that it had.
+    identity["tokenizer"] = _text_digest(
+        [[piece, str(n)] for piece, n in sorted(tokenizer.get_vocab().items())]
+    )
+    checkpoints = Checkpoints(output, identity, recipe.average)
     model = new_model(recipe, tokenizer, *languages) if model is None else model.float()
     apply_recipe(model, recipe)
     if is_parallel(model) and prefix is not None:

@@ -178,11 +178,15 @@ def test_a_mistake_gets_one_line(cli, training, arguments, message, tmp_path):
     assert message in errors
 
 
-def test_no_folder_is_trained_over(cli, training, corpus, tmp_path):
+def test_no_folder_is_trained_over(cli, training, corpus, model_folder, tmp_path):
     assert "holds other files" in cli("train", *training, "-o", tmp_path)[2]
     assert cli("train", *training, "-o", tmp_path / "run")[0] == 0
     before = weights(tmp_path / "run")
     assert "differs in seed." in cli("train", *training, "--set", "seed=1", "-o", tmp_path / "run")[2]
+    assert (
+        "differs in tokenizer"
+        in cli("train", *training, "--tokenizer", model_folder, "-o", tmp_path / "run")[2]
+    )
     corpus.write_text(corpus.read_text().replace("hund", "dackel"))
     assert "differs in training data" in cli("train", *training, "-o", tmp_path / "run")[2]
     torch.testing.assert_close(weights(tmp_path / "run"), before)
