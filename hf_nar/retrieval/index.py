@@ -50,13 +50,16 @@ class KeyIndex:
         faiss = _import_faiss()
         parts = [part for part in parts if part.offsets[-1]]
         index = None
-        # Another process may have replaced the store since it was opened.
-        if saved and saved.path.exists():
+        if saved:
             flags = faiss.IO_FLAG_MMAP if is_current(saved, parts) else 0  # a mapped index is read-only
             try:
                 index = cls(faiss.read_index(str(saved.path), flags), list(saved.slots))
             except RuntimeError as error:
-                raise ValueError(f"{saved.path} is damaged. Build the store again from itself.") from error
+                # Otherwise another process has replaced the store since it was opened.
+                if saved.path.exists():
+                    raise ValueError(
+                        f"{saved.path} is damaged. Build the store again from itself."
+                    ) from error
         if index is None or 2 * faiss.extract_index_ivf(index.faiss_index).nlist < _list_count(parts):
             index = cls(_train(parts), [])
         index._update(parts)

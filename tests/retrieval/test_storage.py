@@ -121,6 +121,18 @@ def test_an_interrupted_build_resumes(stock, tmp_path, monkeypatch):
     assert [array.tobytes() for array in all_keys(store)] == [array.tobytes() for array in expected]
 
 
+def test_an_index_that_goes_just_as_it_is_read_is_made_again(folder, monkeypatch):
+    faiss, before = pytest.importorskip("faiss"), state(folder)
+    read_index = faiss.read_index
+
+    def too_late(path, flags):
+        os.remove(path)
+        return read_index(path, flags)
+
+    monkeypatch.setattr(faiss, "read_index", too_late)
+    assert state(folder) == before
+
+
 @needs_fork
 def test_two_writers_lose_nothing_and_readers_go_on(folder):
     def writer(name, first_id):
