@@ -18,7 +18,7 @@ from .layers import Attention, Layer, Stack, soft_copy
 from .sharing import SharingMixin
 from .source import Source
 
-_IGNORED_LABEL = -100
+IGNORED_LABEL = -100
 
 
 @dataclass
@@ -90,7 +90,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         source = self.encode(
             input_ids, input_ids != pad_id if attention_mask is None else attention_mask.bool()
         )
-        targets = None if labels is None else labels.masked_fill(labels == _IGNORED_LABEL, pad_id)
+        targets = None if labels is None else labels.masked_fill(labels == IGNORED_LABEL, pad_id)
         if decoder_input_ids is not None:
             tokens, predicted = decoder_input_ids, decoder_input_ids == self.config.mask_token_id
             visible = ~predicted

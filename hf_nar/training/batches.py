@@ -8,12 +8,12 @@ from itertools import chain
 import numpy as np
 import torch
 
+from ..modeling.base import IGNORED_LABEL
 from ..retrieval.codec import Codec
 from ..text.entries import Entry
 
 logger = logging.getLogger(__name__)
 
-IGNORED_LABEL = -100
 _PAIRS_TOKENISED_AT_ONCE = 20_000
 
 

@@ -15,11 +15,12 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
+from ..modeling.base import IGNORED_LABEL
 from ..retrieval.codec import Codec
 from ..retrieval.states import is_parallel
 from ..text.entries import Entry
 from ..text.languages import base_language
-from .batches import IGNORED_LABEL, TokenBatches
+from .batches import TokenBatches
 from .checkpoints import Checkpoints, Validation, best_steps
 from .decoding import default_batch_size, translate_plainly
 from .optimizers import make_optimizer
