@@ -4,6 +4,7 @@ import torch
 
 from .canvas import Canvas, EncodedSource, ParallelModel
 from .masks import ranks, repeats
+from .ranking import Ranking
 
 
 def easy_first(
@@ -13,6 +14,7 @@ def easy_first(
     steps: int,
     candidates: int,
     demote_repeats: bool,
+    score: Ranking,
 ) -> None:
     """Each pass predicts every token from those that the first pass was surer of.
 
@@ -33,7 +35,7 @@ def easy_first(
         if step == 1:
             order = torch.where(demoted, last + ranks(-canvas.log_probs), order)
 
-        best = canvas.mean_log_probs()[rows].view(-1, candidates).argmax(dim=1, keepdim=True)
+        best = score(canvas)[rows].view(-1, candidates).argmax(dim=1, keepdim=True)
         going_on = (
             changed.view(-1, candidates).gather(1, best).expand(-1, candidates).flatten().nonzero()[:, 0]
         )

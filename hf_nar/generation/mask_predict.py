@@ -6,6 +6,7 @@ import torch
 
 from .canvas import Canvas, EncodedSource, ParallelModel
 from .masks import ranks, select_masks
+from .ranking import Ranking
 
 # Of five lengths, three go on after the first pass, and two into the last. docs/speed.md has the cost.
 _SHARE_KEPT = 0.6
@@ -20,6 +21,7 @@ def mask_predict(
     repeat_steps: Container[int] = (),
     stop_early: bool = False,
     rivals: int = 1,
+    score: Ranking = Canvas.mean_log_probs,
 ) -> None:
     """Repeats are masked first in `repeat_steps`. With `stop_early`, a row ends when it stops changing.
 
@@ -43,7 +45,7 @@ def mask_predict(
         if rivals > 1:
             share = _SHARE_IN_LAST_PASS if 2 <= step == steps - 2 else _SHARE_KEPT
             kept = max(2, round(share * rivals))
-            alive &= ~_give_up_all_but(kept, canvas, rivals)[rows]
+            alive &= ~_give_up_all_but(kept, canvas, score(canvas).view(-1, rivals))[rows]
         going_on = alive.nonzero()[:, 0]
         if not len(going_on):
             break
@@ -51,7 +53,7 @@ def mask_predict(
             rows, source = rows[going_on], source.select(going_on)
 
 
-def _give_up_all_but(kept: int, canvas: Canvas, rivals: int) -> torch.Tensor:
-    given_up = (ranks(-canvas.mean_log_probs().view(-1, rivals)) >= kept).flatten()
+def _give_up_all_but(kept: int, canvas: Canvas, scores: torch.Tensor) -> torch.Tensor:
+    given_up = (ranks(-scores) >= kept).flatten()
     canvas.log_probs.masked_fill_(given_up[:, None], -torch.inf)  # unfinished, so it must not win
     return given_up

@@ -24,6 +24,21 @@ def continues_run(tokens: torch.Tensor, free: torch.Tensor) -> torch.Tensor:
     return torch.nn.functional.pad((tokens[:, 1:] == tokens[:, :-1]) & free[:, 1:], (1, 0))
 
 
+def stray_repeats(tokens: torch.Tensor, free: torch.Tensor, sources: torch.Tensor | None) -> torch.Tensor:
+    """Where a run of one token goes on for longer than in the row's source, which may well say 1 0 0."""
+    continues = continues_run(tokens, free)
+    if sources is None:
+        return continues
+    theirs = _places_in_run(continues_run(sources, torch.ones_like(sources, dtype=torch.bool)))
+    as_long = _places_in_run(continues)[..., None] == theirs[:, None]
+    return continues & ~(as_long & (tokens[..., None] == sources[:, None])).any(dim=-1)
+
+
+def _places_in_run(continues: torch.Tensor) -> torch.Tensor:
+    places = torch.arange(continues.shape[1], device=continues.device)
+    return places - (places * ~continues).cummax(dim=1).values
+
+
 def repeats(
     tokens: torch.Tensor, confidence: torch.Tensor, free: torch.Tensor
 ) -> tuple[torch.Tensor, torch.Tensor]:

@@ -6,6 +6,7 @@ from typing import Any
 
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore
+from .ranking import RANKINGS
 
 EASY_FIRST = ("easy_first", "mask_repeat_easy_first")
 # What a checkpoint's generation_config may set.
@@ -14,6 +15,7 @@ SAVED_OPTIONS = (
     "num_iterations",
     "length_beam_size",
     "mask_repeat_variant",
+    "ranking",
     "remove_duplicates",
     "shortlist",
 )
@@ -33,6 +35,7 @@ class Options:
     num_iterations: int
     length_beam_size: int
     mask_repeat_variant: str | None = None
+    ranking: str = "tokens"
     remove_duplicates: bool = False
     shortlist: Sequence[int] | None = None
     fast: bool = False
@@ -61,6 +64,8 @@ class Options:
             raise ValueError(
                 f"mask_repeat_variant is for decoding='mask_repeat_predict', not {self.decoding!r}."
             )
+        if self.ranking not in RANKINGS:
+            raise ValueError(f"ranking must be one of {RANKINGS}, not {self.ranking!r}.")
         if self.decoding == "one_pass" and self.num_iterations != 1:
             raise ValueError("decoding='one_pass' takes no num_iterations but 1.")
         if self.num_return_sequences > self.length_beam_size:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -12,8 +13,9 @@ from ..retrieval.states import evaluating
 from .canvas import Canvas, EncodedSource, ParallelModel
 from .easy_first import easy_first
 from .mask_predict import mask_predict
-from .masks import continues_run
+from .masks import stray_repeats
 from .options import EASY_FIRST, Options, resolve_options
+from .ranking import Ranking, joint_ranking
 from .two_pass import apply_neighbours, last_log_probs, second_pass
 
 
@@ -22,7 +24,7 @@ class ParallelGenerateOutput(ModelOutput):
     """
     Args:
         sequences: [sequences, positions]: the tokens, then </s>, then padding.
-        sequences_scores: The mean log-probability that ranked each sequence: the teacher's, if there is one.
+        sequences_scores: The score that ranked each sequence: the teacher's, if there is one.
         num_passes: The decoder passes that each sequence took.
         pass_tokens: [passes, sequences, positions], with `output_passes=True`: the tokens after each pass.
         pass_probabilities: Their probabilities, and 1 at </s> and padding.
@@ -72,11 +74,17 @@ class ParallelGenerationMixin(GenerationMixin):
             canvas = Canvas.blank(
                 self.config, lengths.flatten(), options.datastore is not None, options.output_passes
             )
-            _refine(model, encoded.select(owners), canvas, options, options.length_beam_size)
+            # Under two vocabularies, a source's ids say nothing of a target's.
+            sources = None if self.config.source_vocab_size else input_ids[owners]
+            if options.ranking == "joint":
+                score = joint_ranking(self.length_log_probs(encoded, lengths).flatten(), sources)
+            else:
+                given = 1 if options.decoding in EASY_FIRST else self.config.conventions.scored_given_tokens
+                score = partial(Canvas.mean_log_probs, given_tokens=given)
+            _refine(model, encoded.select(owners), canvas, options, options.length_beam_size, score)
 
             if options.teacher is None:
-                given = 1 if options.decoding in EASY_FIRST else self.config.conventions.scored_given_tokens
-                scores = canvas.mean_log_probs(given)
+                scores = score(canvas)
             else:
                 scores = _teacher_scores(options.teacher, self.config, input_ids, mask, owners, canvas)
             ranking = scores.view(lengths.shape).argsort(dim=1, descending=True, stable=True)
@@ -88,7 +96,8 @@ class ParallelGenerationMixin(GenerationMixin):
                 self._follow_memory(
                     model, encoded.select(owners[rows]), canvas, input_ids, _lookup_texts, options
                 )
-        return _output(canvas, scores[rows], self.config, options)
+        sequences = _sequences(canvas, None if sources is None else sources[rows], self.config, options)
+        return _output(sequences, canvas, scores[rows], self.config, options)
 
     def retrieval_states(
         self, input_ids: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor
@@ -117,7 +126,7 @@ class ParallelGenerationMixin(GenerationMixin):
         options = resolve_options({}, self.generation_config, self.decodings)
         encoded = self.encode(input_ids, attention_mask.bool())
         canvas = Canvas.blank(self.config, self.target_lengths(labels), keep_states=True, keep_history=False)
-        _refine(self, encoded, canvas, options, candidates=1)
+        _refine(self, encoded, canvas, options, 1, Canvas.mean_log_probs)
         return encoded, canvas
 
     def _follow_memory(
@@ -139,14 +148,21 @@ class ParallelGenerationMixin(GenerationMixin):
 
 
 def _refine(
-    model: ParallelModel, source: EncodedSource, canvas: Canvas, options: Options, candidates: int
+    model: ParallelModel,
+    source: EncodedSource,
+    canvas: Canvas,
+    options: Options,
+    candidates: int,
+    score: Ranking,
 ) -> None:
     steps = options.num_iterations
     if options.decoding in EASY_FIRST:
-        easy_first(model, source, canvas, steps, candidates, options.decoding != "easy_first")
+        # DisCo's code counts </s> in the final ranking, but not in choosing whose change to wait for.
+        watched = score if options.ranking == "joint" else Canvas.mean_log_probs
+        easy_first(model, source, canvas, steps, candidates, options.decoding != "easy_first", watched)
     else:
         rivals = candidates if options.drops_lengths else 1
-        mask_predict(model, source, canvas, steps, options.repeat_steps, options.stops_early, rivals)
+        mask_predict(model, source, canvas, steps, options.repeat_steps, options.stops_early, rivals, score)
 
 
 def _compact(tokens: torch.Tensor, kept: torch.Tensor, pad_id: int) -> torch.Tensor:
@@ -188,11 +204,11 @@ def _teacher_scores(
     return (log_probs.masked_fill(~real, 0.0).sum(dim=1) / real.sum(dim=1)).to(owners.device)
 
 
-def _sequences(canvas: Canvas, config: Any, options: Options) -> torch.Tensor:
+def _sequences(canvas: Canvas, sources: torch.Tensor | None, config: Any, options: Options) -> torch.Tensor:
     """Each ends with its one </s>, though a published layout may predict that anywhere, or not at all."""
     kept = canvas.free & (canvas.tokens != config.eos_token_id)
     if options.remove_duplicates:
-        kept &= ~continues_run(canvas.tokens, canvas.free)
+        kept &= ~stray_repeats(canvas.tokens, canvas.free, sources)
     if options.most_tokens:
         kept &= kept.cumsum(dim=1) <= options.most_tokens
     ended = torch.nn.functional.pad(canvas.tokens, (0, 1), value=config.eos_token_id)
@@ -200,9 +216,8 @@ def _sequences(canvas: Canvas, config: Any, options: Options) -> torch.Tensor:
 
 
 def _output(
-    canvas: Canvas, scores: torch.Tensor, config: Any, options: Options
+    sequences: torch.Tensor, canvas: Canvas, scores: torch.Tensor, config: Any, options: Options
 ) -> torch.Tensor | ParallelGenerateOutput:
-    sequences = _sequences(canvas, config, options)
     if not (options.return_dict_in_generate or options.output_passes):
         return sequences
     if not canvas.history:

@@ -153,6 +153,9 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     def likeliest_lengths(self, source: Source, count: int) -> torch.Tensor:
         return lengths.likeliest(self.config, source.length_logits, source.real, count)
 
+    def length_log_probs(self, source: Source, candidates: torch.Tensor) -> torch.Tensor:
+        return lengths.log_probs(self.config, source.length_logits, source.real, candidates)
+
     def target_lengths(self, targets: torch.Tensor) -> torch.Tensor:
         if not ((targets == self.config.eos_token_id).sum(dim=1) == 1).all():
             raise ValueError(
@@ -225,9 +228,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         self, logits: torch.Tensor, predicted: torch.Tensor, targets: torch.Tensor, source: Source
     ) -> torch.Tensor:
         """`logits` are those of the `predicted` positions."""
-        length_loss = lengths.loss(
-            self.config, source.length_logits, source.real, self.target_lengths(targets)
-        )
+        length_loss = -self.length_log_probs(source, self.target_lengths(targets)[:, None]).mean()
         token_loss = nn.functional.cross_entropy(
             logits.float(),
             targets[predicted],

@@ -1,7 +1,6 @@
 """What the classes of the length head mean. A length counts a target's own tokens, without </s>."""
 
 import torch
-from torch import nn
 
 from .configuration import ParallelConfig
 
@@ -27,11 +26,12 @@ def likeliest(
     return lengths.gather(1, order[:, :count])
 
 
-def loss(
+def log_probs(
     config: ParallelConfig, logits: torch.Tensor, source_real: torch.Tensor, lengths: torch.Tensor
 ) -> torch.Tensor:
-    classes = (lengths - _first_class_length(config, source_real)).clamp(0, logits.shape[1] - 1)
-    return nn.functional.cross_entropy(logits.float(), classes)
+    """Of `lengths`, which are [sentences, count]. One beyond the classes counts as the nearest."""
+    classes = (lengths - _first_class_length(config, source_real)[:, None]).clamp(0, logits.shape[1] - 1)
+    return logits.float().log_softmax(dim=1).gather(1, classes)
 
 
 def _first_class_length(config: ParallelConfig, source_real: torch.Tensor) -> torch.Tensor:

@@ -218,11 +218,42 @@ def test_a_teacher_ranks_the_length_candidates(side):
     assert output.sequences_scores.tolist() == pytest.approx([-loss for loss, _ in expected], abs=1e-4)
 
 
-def test_remove_duplicates_collapses_runs():
-    model, inputs = parallel_model("cmlm", **SMALL), batch(random_sources(0))
-    plain = sentences(model.generate(**inputs))
+def without_stray_repeats(tokens, source):
+    def longest(token):
+        return max([1, *(len(list(run)) for theirs, run in groupby(source) if theirs == token)])
+
+    return [token for token, run in groupby(tokens) for _ in list(run)[: longest(token)]]
+
+
+def test_remove_duplicates_cuts_runs_down_to_those_of_the_source():
+    model, sources = parallel_model("cmlm", **SMALL), random_sources(0, lengths=range(1, 20))
+    plain = sentences(model.generate(**batch(sources)))
+    expected = list(map(without_stray_repeats, plain, sources))
     collapsed = [[token for token, _ in groupby(tokens)] for tokens in plain]
-    assert sentences(model.generate(**inputs, remove_duplicates=True)) == collapsed != plain
+    assert sentences(model.generate(**batch(sources), remove_duplicates=True)) == expected
+    assert plain != expected != collapsed
+
+
+@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+def test_joint_ranking_counts_the_length_and_the_repeats(family):
+    model, sources = parallel_model(family, **SMALL), random_sources(0, lengths=range(1, 20))
+    options = {**batch(sources), "length_beam_size": 4, "return_dict_in_generate": True}
+    plain = model.generate(**options, num_return_sequences=4)
+    length_log_probs = model(
+        **batch(sources), labels=torch.tensor([[5, END]] * 19)
+    ).length_logits.log_softmax(-1)
+    scored = [[] for _ in sources]
+    for row, tokens in enumerate(sentences(plain.sequences)):
+        source = sources[row // 4]
+        prior = length_log_probs[row // 4, len(tokens) - len(source) + model.config.max_length_offset]
+        repeats = len(tokens) - len(without_stray_repeats(tokens, source))
+        score = plain.sequences_scores[row] + (prior.detach() - 1.5 * repeats) / len(tokens)
+        scored[row // 4].append((float(score), tokens))
+    joint = model.generate(**options, ranking="joint")
+    assert (
+        sentences(joint.sequences) == [max(found)[1] for found in scored] != sentences(plain.sequences)[::4]
+    )
+    assert joint.sequences_scores.tolist() == pytest.approx([max(found)[0] for found in scored], abs=1e-4)
 
 
 def test_work_is_done_once_and_only_where_it_is_needed():
