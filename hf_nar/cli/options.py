@@ -2,12 +2,10 @@
 
 import argparse
 from pathlib import Path
-from typing import Any
 
 import torch
 from safetensors import SafetensorError
 from transformers import (
-    AutoConfig,
     AutoModelForSeq2SeqLM,
     AutoTokenizer,
     PreTrainedModel,
@@ -40,10 +38,7 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
 
 
-def load_model(
-    arguments: argparse.Namespace, settings: dict[str, Any] | None = None
-) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
-    """`settings` replace those of the model's configuration."""
+def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     name = arguments.model
     if "/" in name and not Path(name).exists() and not is_hub_name(name):
         raise FileNotFoundError(f"{name}: No such model folder.")
@@ -52,11 +47,8 @@ def load_model(
         device = torch.empty(0, device=arguments.device or Processes().device or accelerator).device
     except (RuntimeError, AssertionError) as error:  # a CPU build of torch asserts when asked for CUDA
         raise ValueError(f"Cannot use the device {arguments.device}: {error}") from error
-    for setting in settings or {}:
-        if not hasattr(AutoConfig.from_pretrained(name), setting):
-            raise ValueError(f"{name} has no setting {setting}.")
     try:
-        model = AutoModelForSeq2SeqLM.from_pretrained(name, **settings or {})
+        model = AutoModelForSeq2SeqLM.from_pretrained(name)
     except SafetensorError as error:
         raise ValueError(f"The weights of {name} are damaged: {error}") from error
     return model.to(device), load_tokenizer(name)

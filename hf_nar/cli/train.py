@@ -35,7 +35,7 @@ def add_parser(commands: Any) -> None:
 def run(arguments: argparse.Namespace) -> None:
     from ..training.recipe import read_recipe  # training is slow to import, and translating does without it
     from ..training.run import train
-    from ..training.start import as_architecture, fine_tuning_settings
+    from ..training.start import as_architecture, with_settings
 
     if arguments.model and arguments.tokenizer:
         raise ValueError("--tokenizer is for a new model. The one that --model names has its own.")
@@ -47,9 +47,10 @@ def run(arguments: argparse.Namespace) -> None:
     pairs = read_memories(arguments.data, *languages)
     validation = arguments.validation and read_entries(arguments.validation, *languages, "validation")
     if arguments.model:
-        model, tokenizer = options.load_model(arguments, fine_tuning_settings(recipe))
+        model, tokenizer = options.load_model(arguments)
         if arguments.architecture:
             model = as_architecture(model, tokenizer, recipe, languages, arguments.prefix)
+        model = with_settings(model, recipe.model)
     else:
         model, tokenizer = None, arguments.tokenizer and options.load_tokenizer(arguments.tokenizer)
     report = train(

@@ -1,5 +1,6 @@
 """The model that a run starts from."""
 
+import copy
 from dataclasses import fields
 from typing import Any
 
@@ -24,13 +25,13 @@ _SMALL_MODEL = {
     "count_from_end": True,
     "soft_copy": True,
 }
-_TUNABLE = ("dropout", "glance_", "length_loss_weight")
+_TUNABLE = ("dropout", "glance_", "length_loss_weight", "radius")
 
 
 def new_model(
     recipe: Recipe, tokenizer: PreTrainedTokenizerBase, src_lang: str, tgt_lang: str
 ) -> PreTrainedModel:
-    kinds = {setting.name: setting.type for setting in fields(AutoConfig.for_model(recipe.architecture))}
+    kinds = _setting_kinds(AutoConfig.for_model(recipe.architecture))
     for name, value in recipe.model.items():
         if name not in kinds:
             raise ValueError(f"A {recipe.architecture} model has no setting {name}.")
@@ -50,14 +51,30 @@ def new_model(
     return AutoModelForSeq2SeqLM.from_config(config)
 
 
-def fine_tuning_settings(recipe: Recipe) -> dict[str, Any]:
-    """The recipe's model settings, if a trained model can take them."""
-    for name in recipe.model:
-        if not any(part in name for part in _TUNABLE):
+def with_settings(model: PreTrainedModel, settings: dict[str, Any]) -> PreTrainedModel:
+    """A trained model under a recipe's model settings. Layers read some as they are made, so it is remade."""
+    for name, value in settings.items():
+        if not hasattr(model.config, name):
+            raise ValueError(f"A {model.config.model_type} model has no setting {name}.")
+        if value != getattr(model.config, name) and not any(part in name for part in _TUNABLE):
             raise ValueError(
                 f"model.{name} shapes a new model, and cannot be changed in one that --model names."
             )
-    return recipe.model
+        check_kind(f"model.{name}", value, _setting_kinds(model.config).get(name, type(value)))
+    if not settings:
+        return model
+    config = copy.deepcopy(model.config)
+    config.update(settings)
+    remade = AutoModelForSeq2SeqLM.from_config(config)
+    remade.load_state_dict(model.state_dict())
+    remade.generation_config = model.generation_config
+    if is_parallel(model):
+        remade.tokenizer = model.tokenizer
+    return remade
+
+
+def _setting_kinds(config: Any) -> dict[str, Any]:
+    return {setting.name: setting.type for setting in fields(config)}
 
 
 def as_architecture(

@@ -147,6 +147,21 @@ def test_a_model_is_the_start_of_another_architecture(
     torch.testing.assert_close(after.lm_head.weight, before.lm_head.weight, rtol=0, atol=1e-4)
 
 
+@pytest.mark.parametrize("start", ["stock", "cmlm"])
+def test_model_settings_are_those_of_the_converted_model(cli, corpus, model_folder, start, tmp_path):
+    if start != "stock":
+        model_folder = tmp_path / "start"
+        parallel_model(start).save_pretrained(model_folder, tokenizer=word_tokenizer())
+    width = AutoModelForSeq2SeqLM.from_pretrained(model_folder).config.d_model
+    command = ["train", corpus, "--src", "en", "--tgt", "de", "--model", model_folder, "-o", tmp_path / "run"]
+    command += ["--architecture", "glat", "--steps", 1, "--set", "model.glance_end=0.125", "--set"]
+    assert "model.d_model shapes a new model" in cli(*command, f"model.d_model={2 * width}")[2]
+    assert "glat model has no setting radius" in cli(*command, "model.radius=2")[2]
+    assert "model.dropout must be of type float" in cli(*command, "model.dropout=high")[2]
+    assert cli(*command, f"model.d_model={width}")[0] == 0
+    assert AutoModel.from_pretrained(tmp_path / "run").config.glance_end == 0.125
+
+
 def test_a_new_model_takes_a_stock_tokenizer(cli, training, model_folder, stock, tmp_path):
     assert cli("train", *training, "--tokenizer", model_folder, "-o", tmp_path / "run")[0] == 0
     model = AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "run")
@@ -169,7 +184,6 @@ def test_a_new_model_takes_a_stock_tokenizer(cli, training, model_folder, stock,
         ("--set batch_tokens=1", "Every training pair is over 1 tokens"),
         ("--set learning_rate=1e30", "Try a lower learning_rate"),
         ("--architecture lstm", "must be one of cmlm"),
-        ("--model anything", "model.d_model shapes a new model"),
     ],
 )
 def test_a_mistake_gets_one_line(cli, training, arguments, message, tmp_path):
