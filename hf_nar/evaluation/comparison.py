@@ -13,7 +13,6 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase, pipeline
 from ..retrieval.codec import Codec
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore
-from ..retrieval.states import is_parallel
 from .contrastive import Item
 from .forcing import Forced, Lookup, fits, force, no_lookup, store_lookup
 from .matches import BANDS, EXACT, best_matches
@@ -62,14 +61,7 @@ class System:
             "translation", model=self.model, tokenizer=self.tokenizer, device=self.model.device
         )
         setup = {"src_lang": self.languages[0], "tgt_lang": self.languages[1], "prefix": self.prefix}
-        output = run_pipeline(translator, sources, batch_size=batch_size, **setup, **options)
-        if not is_parallel(self.model):
-            return output
-        # The pipeline tells nothing of passes, so they are counted in a run that is not timed.
-        fitting = [
-            s for s, fit in zip(sources, fits(self.codec, [(s, "") for s in sources]), strict=True) if fit
-        ]
-        return output._replace(passes=self.translate(fitting, batch_size, True).passes) if fitting else output
+        return run_pipeline(translator, sources, batch_size=batch_size, **setup, **options)
 
     def force(self, pairs: Sequence[tuple[str, str]], **changed: Any) -> Forced:
         lookup: Lookup = no_lookup
@@ -97,7 +89,7 @@ def score(test: TestSet, outputs: dict[str, Output], split: Callable[[str], list
             result |= {measure: value, f"{measure}_p": p}
 
     reference_tokens = list(map(split, test.references))
-    for result, (texts, seconds, passes) in zip(results.values(), outputs.values(), strict=True):
+    for result, (texts, seconds, passes, _) in zip(results.values(), outputs.values(), strict=True):
         if seconds is not None:
             result["milliseconds"] = 1000 * seconds / len(texts)
         if passes is not None:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from transformers import Pipeline, PreTrainedModel
 
 from ..generation.logits_processor import KNNLogitsProcessor
+from ..pipeline.decoder import counting_passes
 from ..retrieval.codec import Codec
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore
@@ -22,14 +23,16 @@ class Output(NamedTuple):
     texts: list[str]
     seconds: float | None = None
     passes: list[int] | None = None  # of a parallel model's decoder, for each sentence
+    tokens: list[list[int]] | None = None  # the ids that a bare generate() wrote
 
 
 def run_pipeline(translator: Pipeline, sources: Sequence[str], **options: Any) -> Output:
     """What `hf-nar translate` would write."""
     started = time.perf_counter()
-    with _without_flags():
+    with _without_flags(), counting_passes() as passes:
         results = translator(list(sources), **options)
-    return Output([result["translation_text"] for result in results], time.perf_counter() - started)
+    seconds = time.perf_counter() - started
+    return Output([result["translation_text"] for result in results], seconds, passes or None)
 
 
 def run_bare(
@@ -53,7 +56,8 @@ def run_bare(
     elif memory is not None:
         knn = KNNLogitsProcessor(model, memory, knn_config=knn_config)
         options |= {"logits_processor": [knn]}
-    texts, passes = [""] * len(order), [0] * len(order)
+    tokens: list[list[int]] = [[]] * len(order)
+    passes = [0] * len(order)
     for start in range(0, len(order), batch_size):
         batch = order[start : start + batch_size]
         input_ids, mask = pad_rows([encoded[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
@@ -68,8 +72,9 @@ def run_bare(
             with knn or nullcontext():
                 rows = model.generate(**inputs, **(codec.generate_options | limit | options))
         for index, row in zip(batch, rows.tolist(), strict=True):
-            texts[index] = codec.decode_target(row)
-    return Output(texts, time.perf_counter() - started, passes if is_parallel(model) else None)
+            tokens[index] = row
+    texts = list(map(codec.decode_target, tokens))
+    return Output(texts, time.perf_counter() - started, passes if is_parallel(model) else None, tokens)
 
 
 @contextmanager

@@ -3,8 +3,9 @@
 import logging
 import sys
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
-from contextlib import nullcontext
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -28,6 +29,19 @@ _LEAST_DEFAULT_LENGTH = 256
 _LONGEST_SOURCE = 110
 # A source's length counts its prefix, and short sentences vary much.
 _SHORTNESS_ALLOWANCE = 6
+
+_passes: ContextVar[list[int] | None] = ContextVar("passes", default=None)
+
+
+@contextmanager
+def counting_passes() -> Iterator[list[int]]:
+    """The list gets the passes of each hypothesis that a parallel model decodes within the block."""
+    counts: list[int] = []
+    token = _passes.set(counts)
+    try:
+        yield counts
+    finally:
+        _passes.reset(token)
 
 
 class Request(NamedTuple):
@@ -176,12 +190,15 @@ class _ParallelDecoder(Decoder):
         if store is not None:
             options |= {"datastore": store, "knn_config": knn_config}
         self._config = options.pop("generation_config", model.generation_config)
-        self._options = options | {"return_dict_in_generate": False, "output_passes": False}
+        self._options = options | {"return_dict_in_generate": True, "output_passes": False}
         resolved = resolve_options(self._options, self._config, model.decodings)
         self.wanted = resolved.num_return_sequences
         self._most_tokens = (resolved.max_new_tokens or resolved.max_length or codec.max_tokens) - 1
 
     def _generate(self, input_ids: torch.Tensor, mask: torch.Tensor, lookup_texts: list[str]) -> torch.Tensor:
-        return self._model.generate(
+        output = self._model.generate(
             input_ids, self._config, attention_mask=mask, _lookup_texts=lookup_texts, **self._options
         )
+        if (counts := _passes.get()) is not None:
+            counts += output.num_passes.tolist()
+        return output.sequences
