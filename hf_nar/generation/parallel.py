@@ -9,7 +9,8 @@ import torch
 from transformers import GenerationConfig, GenerationMixin, PreTrainedModel
 from transformers.utils import ModelOutput
 
-from ..retrieval.states import evaluating
+from ..retrieval.logits import is_plain, scan_vocabulary
+from ..retrieval.states import decoder_inputs, evaluating
 from .canvas import Canvas, EncodedSource, ParallelModel
 from .easy_first import easy_first
 from .mask_predict import mask_predict
@@ -106,27 +107,33 @@ class ParallelGenerationMixin(GenerationMixin):
 
         The second pass reads the model's own hypothesis at the labels' length, as it will when it is a query.
         """
-        if resolve_options({}, self.generation_config, self.decodings).num_iterations > 1:
+        layout, passes = self.config.conventions, self._saved_options().num_iterations
+        if passes > 1 or not layout.renormalizes or not is_plain(self.lm_head):
             encoded, canvas = self._forced_canvas(input_ids, attention_mask, labels)
-            log_probs = last_log_probs(self, canvas)
-        else:  # one run of the output layer gives both the hypothesis and the labels' probabilities
-            encoded = self.encode(input_ids, attention_mask.bool())
-            canvas = Canvas.blank(
-                self.config, self.target_lengths(labels), keep_states=False, keep_history=False
-            )
-            canvas.states = self.decode(canvas.tokens, ~canvas.free, encoded)
-            log_probs = last_log_probs(self, canvas)
-            canvas.tokens = torch.where(canvas.free, log_probs.argmax(dim=-1), canvas.tokens)
-        return second_pass(self, encoded, canvas), log_probs.gather(-1, labels[..., None])[..., 0]
+            log_probs = last_log_probs(self, canvas).gather(-1, labels[..., None])[..., 0]
+            return second_pass(self, encoded, canvas), log_probs
+        # One run of the output layer gives both the hypothesis and the labels' probabilities.
+        encoded = self.encode(input_ids, attention_mask.bool())
+        canvas = Canvas.blank(self.config, self.target_lengths(labels), keep_states=False, keep_history=False)
+        bans = torch.zeros(self.config.vocab_size, device=labels.device)
+        bans[[getattr(self.config, name) for name in layout.banned]] = -torch.inf
+        free = canvas.free
+        states = self.decode(canvas.tokens, ~free, encoded)[free]
+        canvas.log_probs[free], canvas.tokens[free] = scan_vocabulary(
+            states, self.lm_head, bans, labels[free]
+        )
+        return second_pass(self, encoded, canvas), canvas.log_probs
+
+    def _saved_options(self) -> Options:
+        return resolve_options({}, self.generation_config, self.decodings)
 
     def _forced_canvas(
         self, input_ids: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor
     ) -> tuple[EncodedSource, Canvas]:
         """The model's own hypotheses at the labels' lengths, with their states."""
-        options = resolve_options({}, self.generation_config, self.decodings)
         encoded = self.encode(input_ids, attention_mask.bool())
         canvas = Canvas.blank(self.config, self.target_lengths(labels), keep_states=True, keep_history=False)
-        _refine(self, encoded, canvas, options, 1, Canvas.mean_log_probs)
+        _refine(self, encoded, canvas, self._saved_options(), 1, Canvas.mean_log_probs)
         return encoded, canvas
 
     def _follow_memory(
@@ -196,7 +203,7 @@ def _teacher_scores(
             input_ids=input_ids[rows],
             attention_mask=mask[rows],
             encoder_outputs=type(encoded)(last_hidden_state=encoded[0][rows]),
-            decoder_input_ids=torch.nn.functional.pad(tokens[:, :-1], (1, 0), value=start_id),
+            decoder_input_ids=decoder_inputs(tokens, start_id),
             use_cache=False,
         ).logits
     real = tokens != config.pad_token_id

@@ -10,6 +10,7 @@ from transformers import PreTrainedModel
 
 from ..text.entries import Entry
 from .codec import Codec
+from .logits import is_plain, scan_vocabulary
 from .parts import Keys
 from .states import (
     batches_by_length,
@@ -25,6 +26,9 @@ _CACHE_BYTES = 2**29
 # The logits are the largest tensor of a batch, so their size sets the batch's.
 _LOGITS_PER_BATCH = {"cpu": 2**23 + 2**22, "accelerator": 2**27 + 2**26}
 _MOST_TOKENS_PER_BATCH = 8192
+
+# Their logits are the output layer's, plus any final_logits_bias. Others may cap or scale them.
+_PLAIN_LOGITS = ("t5", "mt5", "marian", "bart", "mbart", "m2m_100", "fsmt")
 
 _NO_KEYS = Keys(np.zeros((0, 0), np.float16), np.zeros(0, np.int32), np.zeros(0, np.float16))
 
@@ -83,14 +87,19 @@ class KeyMaker:
         """For each target token, the state that predicts it and the log-probability that it gets."""
         pad_id, device = self.codec.tokenizer.pad_token_id, self.model.device
         input_ids, source_mask = pad_rows(sources, pad_id, device)
-        labels, _ = pad_rows(targets, pad_id, device)
+        labels, real = pad_rows(targets, pad_id, device)
         if is_parallel(self.model):
             return self.model.retrieval_states(input_ids, source_mask, labels)
-        states, logits = teacher_force(self.model, self.codec.start_id, input_ids, source_mask, labels)
-        # One sentence at a time stays in a CPU's cache, and needs no second copy of the logits.
-        step = 1 if logits.is_cpu else len(logits)
-        log_probs = [
-            some.float().log_softmax(-1).gather(-1, wanted[..., None])
-            for some, wanted in zip(logits.split(step), labels.to(logits.device).split(step), strict=True)
-        ]
-        return states, torch.cat(log_probs)[..., 0]
+        layer = output_layer(self.model)
+        scans = self.model.config.model_type in _PLAIN_LOGITS and is_plain(layer)
+        states, logits = teacher_force(
+            self.model, self.codec.start_id, input_ids, source_mask, labels, not scans
+        )
+        if not scans:
+            return states, logits.float().log_softmax(-1).gather(-1, labels.to(logits.device)[..., None])[
+                ..., 0
+            ]
+        bias = self.model.final_logits_bias[0] if hasattr(self.model, "final_logits_bias") else None
+        log_probs = torch.zeros(labels.shape, device=device)
+        log_probs[real], _ = scan_vocabulary(states[real], layer, bias, labels[real])
+        return states, log_probs

@@ -54,16 +54,31 @@ def batches_by_length(lengths: Sequence[int], most_tokens: int) -> Iterator[list
         yield batch
 
 
+def decoder_inputs(targets: torch.Tensor, start_id: int) -> torch.Tensor:
+    """What an autoregressive decoder reads in order to predict `targets`."""
+    return nn.functional.pad(targets[:, :-1], (1, 0), value=start_id)
+
+
 def teacher_force(
-    model: PreTrainedModel, start_id: int, input_ids: torch.Tensor, mask: torch.Tensor, labels: torch.Tensor
+    model: PreTrainedModel,
+    start_id: int,
+    input_ids: torch.Tensor,
+    mask: torch.Tensor,
+    labels: torch.Tensor,
+    with_logits: bool = True,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """For each label, the state and the logits with which an autoregressive model predicts it."""
     states: list[torch.Tensor] = []
-    with output_layer(model).register_forward_pre_hook(lambda _, inputs: states.append(inputs[0])):
+
+    def keep(_: nn.Module, inputs: tuple[torch.Tensor]) -> torch.Tensor:
+        states.append(inputs[0])
+        return inputs[0] if with_logits else inputs[0][:, :0]
+
+    with output_layer(model).register_forward_pre_hook(keep):
         logits = model(
             input_ids=input_ids,
             attention_mask=mask.long(),
-            decoder_input_ids=nn.functional.pad(labels[:, :-1], (1, 0), value=start_id),
+            decoder_input_ids=decoder_inputs(labels, start_id),
             use_cache=False,  # with a cache, FSMT drops its causal mask
         ).logits
     return states[0], logits

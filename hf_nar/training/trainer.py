@@ -17,7 +17,7 @@ from transformers import PreTrainedModel
 
 from ..modeling.base import IGNORED_LABEL
 from ..retrieval.codec import Codec
-from ..retrieval.states import is_parallel
+from ..retrieval.states import decoder_inputs, is_parallel
 from ..text.entries import Entry
 from ..text.languages import base_language
 from .batches import TokenBatches
@@ -128,7 +128,7 @@ class Training:
         if is_parallel(self._model):
             return self._wrapped(**inputs, labels=labels, return_logits=False).loss
         targets = labels.masked_fill(labels == IGNORED_LABEL, self._codec.tokenizer.pad_token_id)
-        shifted = torch.nn.functional.pad(targets[:, :-1], (1, 0), value=self._codec.start_id)
+        shifted = decoder_inputs(targets, self._codec.start_id)
         logits = self._wrapped(**inputs, decoder_input_ids=shifted, use_cache=False).logits
         return torch.nn.functional.cross_entropy(
             logits.flatten(0, 1), labels.flatten(), label_smoothing=self._recipe.label_smoothing
