@@ -1,6 +1,7 @@
 """MaskRepeat-Predict against Mask-Predict, and the paper's ablations."""
 
 from collections.abc import Iterator
+from itertools import groupby
 from typing import Any
 
 from hf_nar.evaluation.systems import run_bare
@@ -29,10 +30,19 @@ def decodings(study: Study, job: str, family: str) -> None:
     model, codec = load(model_name(study, family), *languages(family))
     sources, _ = sides(study, family)
     # Whatever the checkpoint prefers, these are the paper's settings.
-    paper: dict[str, Any] = {"length_beam_size": 5, "mask_repeat_variant": None, "remove_duplicates": False}
+    paper = {
+        "length_beam_size": 5,
+        "mask_repeat_variant": None,
+        "ranking": "tokens",
+        "remove_duplicates": False,
+    }
     done = study.rows(job)
     for name, options in (row for row in _rows(family) if row[0] not in done):
-        study.save(job, name, **run_bare(model, codec, sources, _BATCH_SIZE, **(paper | options))._asdict())
+        texts, seconds, passes, tokens = run_bare(model, codec, sources, _BATCH_SIZE, **(paper | options))
+        # As in the paper, even the runs that the source has are collapsed.
+        collapsed = [codec.decode_target([token for token, _ in groupby(row)]) for row in tokens or ()]
+        study.save(job, name.replace(" ", "+RD "), texts=collapsed)
+        study.save(job, name, texts=texts, seconds=seconds, passes=passes)
 
 
 def _rows(family: str) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -45,7 +55,6 @@ def _rows(family: str) -> Iterator[tuple[str, dict[str, Any]]]:
     for (name, passes), options in main.items():
         yield f"{name} {passes}", options
     for (name, passes), options in main.items() if family in ("cmlm", "shipped") else ():
-        yield f"{name}+RD {passes}", options | {"remove_duplicates": True}
         for letter in "WAF" if name == "MR-P" else "":
             yield f"MR-P-{letter} {passes}", options | {"mask_repeat_variant": letter}
     if family == "disco":

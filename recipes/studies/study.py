@@ -36,6 +36,7 @@ class Study:
     limit: int | None = None
     memory_limit: int | None = None
     confirm: bool = True
+    probes: int | None = None
 
     def path(self, corpus: str, split: str) -> Path:
         return self.data / corpus / f"{split}.jsonl.gz"
@@ -83,6 +84,9 @@ def make_parser(description: str, parts: list[str]) -> argparse.ArgumentParser:
     parser.add_argument("--memory-limit", type=int, help="pairs in each memory (default: 5 times --limit)")
     parser.add_argument(
         "--no-confirm", dest="confirm", action="store_false", help="tune beam search by likelihood alone"
+    )
+    parser.add_argument(
+        "--probes", type=int, help="for a CPU: the two-pass jobs search only this many clusters of keys"
     )
     return parser
 

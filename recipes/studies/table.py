@@ -1,8 +1,9 @@
-"""Exact search over all of a memory's keys, under each reading of "n-gram key", wholly on the device."""
+"""Search over all of a memory's keys, under each reading of "n-gram key"."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import faiss
 import numpy as np
 import torch
 
@@ -13,6 +14,8 @@ from hf_nar.retrieval.votes import Neighbours, distance_unit
 _BLOCK = 128
 _SCORES_AT_ONCE = 2**29
 _UNIT_SAMPLE = 400
+_KEYS_PER_CLUSTER = 640
+_TRAINING_KEYS_PER_CLUSTER = 40
 
 
 class Layout(NamedTuple):
@@ -49,6 +52,8 @@ class States(NamedTuple):
 
 
 class Table:
+    """Exact, and wholly on the device."""
+
     def __init__(self, states: States, layout: Layout, span: int) -> None:
         """Each neighbour brings `span` tokens: its own and those before it."""
         self.layout = layout
@@ -109,3 +114,21 @@ class Table:
         inside = scores.gather(1, blocks[..., None].expand(-1, -1, _BLOCK)).flatten(1)
         places = inside.topk(k, largest=False).indices
         return blocks.gather(1, places // _BLOCK) * _BLOCK + places % _BLOCK
+
+
+class ClusteredTable(Table):
+    """Searches only the `probes` clusters nearest to each query, which a CPU can afford."""
+
+    def __init__(self, states: States, layout: Layout, span: int, probes: int) -> None:
+        super().__init__(states, layout, span)
+        self._rows = self._norms.isfinite().nonzero()[:, 0]
+        keys = self._keys[self._rows].float().cpu().numpy()
+        self._index = faiss.index_factory(keys.shape[1], f"IVF{1 + len(keys) // _KEYS_PER_CLUSTER},Flat")
+        self._index.cp.max_points_per_centroid, self._index.nprobe = _TRAINING_KEYS_PER_CLUSTER, probes
+        self._index.train(keys)
+        self._index.add(keys)
+
+    def _nearest(self, queries: torch.Tensor, k: int) -> torch.Tensor:
+        """Where the clusters hold fewer than k keys, the last key of all stands in, at its true distance."""
+        _, found = self._index.search(queries.float().cpu().numpy(), k)
+        return self._rows[torch.from_numpy(found).to(queries.device)]

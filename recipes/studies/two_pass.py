@@ -20,7 +20,7 @@ from hf_nar.retrieval.states import batches_by_length, pad_rows
 from hf_nar.retrieval.votes import Votes
 
 from .study import Study, load
-from .table import Layout, States, Table
+from .table import ClusteredTable, Layout, States, Table
 
 SETTINGS = ("adaptation", "general")
 TOP_K = 8  # of the retrieval accuracy
@@ -64,7 +64,7 @@ def model_name(study: Study, setting: str) -> str:
 
 @torch.no_grad()
 def rows(study: Study, job: str, setting: str) -> None:
-    """Every key is searched. Each row's k, weight and temperature have the best validation BLEU of a grid."""
+    """Each row's k, weight and temperature have the best validation BLEU of a grid."""
     model, codec = load(model_name(study, setting))
     splits = {split: study.sides("multi30k", split) for split in ("validation", "test")}
     drafts = {split: list(_drafts(model, codec, sources)) for split, (sources, _) in splits.items()}
@@ -80,7 +80,8 @@ def rows(study: Study, job: str, setting: str) -> None:
     states = _memory_states(model, codec, memory)
     for name, reading in READINGS.items():
         started = time.perf_counter()
-        table = Table(states[reading.keys], Layout(reading.ngram), reading.ngram)
+        keys = states[reading.keys], Layout(reading.ngram), reading.ngram
+        table = ClusteredTable(*keys, study.probes) if study.probes else Table(*keys)
         grid = list(product(_KS, _WEIGHTS, temperatures(table.unit)[1:]))
         outputs = _translate(codec, table, drafts["validation"], reading, grid)
         scores = [bleu.corpus_score(texts, [splits["validation"][1]]).score for texts in outputs]
@@ -105,7 +106,7 @@ def defaults(study: Study, job: str, setting: str) -> None:
     model, codec = load(model_name(study, setting))
     store = study.store(model, codec, "multi30k")
     validation, test = (
-        run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store)
+        run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store, remove_duplicates=False)
         for split in ("validation", "test")
     )
     lookup = store_lookup(store, model, store._settings(None))

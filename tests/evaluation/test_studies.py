@@ -8,7 +8,7 @@ from hf_nar.evaluation.systems import run_bare
 from hf_nar.retrieval.codec import Codec
 from recipes.studies import beam
 from recipes.studies.report import with_table
-from recipes.studies.table import Layout, States, Table
+from recipes.studies.table import ClusteredTable, Layout, States, Table
 from tests.tiny import LANGUAGES, PAIRS, toy_pairs
 
 SOURCES = [source for source, _ in toy_pairs(6, seed=1)]
@@ -42,6 +42,16 @@ def test_search_by_blocks_is_exact_under_each_reading_of_the_keys():
         expected = distances.topk(4, largest=False)
         assert torch.equal(tokens[..., 0], expected.indices)
         assert torch.allclose(found, expected.values, atol=1e-3)
+
+
+def test_clustered_search_is_exact_when_it_probes_every_cluster():
+    generator = torch.Generator().manual_seed(0)
+    states = States(torch.randn(1500, 8, generator=generator), torch.arange(1500), torch.arange(1500) % 5)
+    query = list(torch.randn(2, 50, 8, generator=generator)), torch.ones(50, dtype=torch.long), 4
+    keys = states, Layout(2, whole=True), 2
+    exact = Table(*keys).search(*query)[1]
+    assert torch.equal(ClusteredTable(*keys, probes=3).search(*query)[1], exact)
+    assert not torch.equal(ClusteredTable(*keys, probes=1).search(*query)[1], exact)
 
 
 def test_a_table_replaces_the_one_after_its_marker_and_nothing_else():
