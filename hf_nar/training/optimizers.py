@@ -26,7 +26,8 @@ def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimi
         for layer in model.modules()
         if isinstance(layer, nn.Linear) and layer not in heads and min(layer.weight.shape) >= _LEAST_SIDE
     }
-    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    factors = _rate_factors(model, recipe)
+    trained = [p for p in model.parameters() if p.requires_grad and p not in factors]
     groups = [
         {"params": [p for p in trained if p in matrices], "weight_decay": recipe.weight_decay},
         {
@@ -34,9 +35,20 @@ def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimi
             "weight_decay": recipe.weight_decay,
         },
         {"params": [p for p in trained if p.dim() == 1], "weight_decay": 0.0},
+        *({"params": [p], "weight_decay": 0.0, "factor": factor} for p, factor in factors.items()),
     ]
     kind = _Muon if recipe.optimizer == "muon" else torch.optim.AdamW
     return kind(groups, betas=(0.9, recipe.adam_beta2), eps=recipe.adam_epsilon, fused=True)
+
+
+def _rate_factors(model: PreTrainedModel, recipe: Recipe) -> dict[nn.Parameter, float]:
+    factors = {}
+    for module, factor in recipe.rate_factors.items():
+        found = [p for name, p in model.named_parameters() if module in name.split(".")]
+        if not found:
+            raise ValueError(f"rate_factors names {module}, and the model has no such part.")
+        factors |= {parameter: factor for parameter in found if parameter.requires_grad}
+    return factors
 
 
 class _Muon(torch.optim.AdamW):

@@ -32,6 +32,7 @@ class Recipe:
     max_tokens: int = 256
     optimizer: str | None = None
     learning_rate: float | None = None
+    rate_factors: dict[str, float] = field(default_factory=dict)
     warmup_steps: int = 200
     schedule: str = "linear"
     adam_beta2: float = 0.98
@@ -58,12 +59,15 @@ class Recipe:
                 limit = 1 if name in _BELOW_ONE else math.inf
                 if not 0 <= value < limit or (value == 0 and name in _POSITIVE):
                     raise ValueError(f"{name} cannot be {value}.")
+        for module, factor in self.rate_factors.items():
+            if type(factor) not in (int, float) or not 0 < factor < math.inf:
+                raise ValueError(f"rate_factors.{module} must be a positive number, not {factor!r}.")
 
     def batches_per_process(self, processes: int) -> int:
         """In one step."""
         return max(1, round(self.update_tokens / (self.batch_tokens * processes)))
 
-    def rate_factor(self, step: int) -> float:
+    def rate_share(self, step: int) -> float:
         """The share of the peak learning rate at which step `step`, from 1, is taken."""
         if step <= self.warmup_steps:
             return step / self.warmup_steps

@@ -56,6 +56,8 @@ def train(
         "validation data": _text_digest(validation),
         "starting model": model and ModelIdentity.of(model).digests["float32"],
     }
+    if not recipe.rate_factors:
+        del identity["rate_factors"]  # not every unfinished run's record has it
     del identity["steps"]  # a run may be made longer or shorter as it goes
     Checkpoints(output, identity, recipe.average).resume()  # to refuse a wrong folder before the slow work
 

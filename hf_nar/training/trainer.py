@@ -106,7 +106,7 @@ class Training:
         accelerator, recipe = self._accelerator, self._recipe
         assert recipe.learning_rate is not None
         for group in self._optimizer.param_groups:
-            group["lr"] = recipe.learning_rate * recipe.rate_factor(step)
+            group["lr"] = recipe.learning_rate * recipe.rate_share(step) * group.get("factor", 1)
         processes, rank = accelerator.num_processes, accelerator.process_index
         count = recipe.batches_per_process(processes)
         losses = []
