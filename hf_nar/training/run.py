@@ -52,12 +52,11 @@ def train(
     if model is not None:
         del settings["architecture"], settings["vocabulary"]
     identity = settings | {
+        "rate_factors": recipe.rate_factors or None,  # a record that lacks a setting holds None for it
         "training data": _text_digest(pairs),
         "validation data": _text_digest(validation),
         "starting model": model and ModelIdentity.of(model).digests["float32"],
     }
-    if not recipe.rate_factors:
-        del identity["rate_factors"]  # not every unfinished run's record has it
     del identity["steps"]  # a run may be made longer or shorter as it goes
     Checkpoints(output, identity, recipe.average).resume()  # to refuse a wrong folder before the slow work
 

@@ -162,6 +162,18 @@ def test_model_settings_are_those_of_the_converted_model(cli, corpus, model_fold
     assert AutoModel.from_pretrained(tmp_path / "run").config.glance_end == 0.125
 
 
+def test_a_rate_factor_scales_the_step_of_its_part_alone(cli, corpus, stock, tmp_path):
+    convert_stock(*stock("t5"), "cmlm", "en", "de").save_pretrained(tmp_path / "start")
+    arguments = [corpus, "--src", "en", "--tgt", "de", "--model", tmp_path / "start", "--steps", 1]
+    settings = ["warmup_steps=1", "learning_rate=1e-3", "rate_factors.embed_positions=20"]
+    assert cli("train", *arguments, *(f"--set={one}" for one in settings), "-o", tmp_path / "run")[0] == 0
+    # Both start at zero, and Adam's first step is as long as its rate.
+    tables = [
+        weights(tmp_path / "run")[f"decoder.embed_{name}.weight"] for name in ("positions", "remaining")
+    ]
+    assert [float(table.abs().max()) for table in tables] == pytest.approx([0.02, 0.001], rel=0.01)
+
+
 def test_a_new_model_takes_a_stock_tokenizer(cli, training, model_folder, stock, tmp_path):
     assert cli("train", *training, "--tokenizer", model_folder, "-o", tmp_path / "run")[0] == 0
     model = AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "run")
@@ -180,6 +192,8 @@ def test_a_new_model_takes_a_stock_tokenizer(cli, training, model_folder, stock,
         ("--set model.dropout=high", "model.dropout must be of type float"),
         ("--set generation.decoding=easy_first", "no decoding 'easy_first'"),
         ("--set freeze=['coder']", "Cannot freeze coder"),
+        ("--set rate_factors.coder=2", "rate_factors names coder"),
+        ("--set rate_factors.encoder=fast", "rate_factors.encoder must be a positive number"),
         ("--set vocabulary=10", "at least 300"),
         ("--set batch_tokens=1", "Every training pair is over 1 tokens"),
         ("--set learning_rate=1e30", "Try a lower learning_rate"),
@@ -222,8 +236,8 @@ def test_muons_update_keeps_a_gradients_directions_and_evens_out_their_sizes(sha
 
 def test_the_schedules():
     linear = Recipe(steps=6, warmup_steps=2)
-    assert [linear.rate_factor(step) for step in range(1, 7)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
-    assert Recipe(schedule="inverse_sqrt", warmup_steps=4).rate_factor(16) == 0.5
+    assert [linear.rate_share(step) for step in range(1, 7)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
+    assert Recipe(schedule="inverse_sqrt", warmup_steps=4).rate_share(16) == 0.5
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.toml")), ids=lambda path: path.stem)
