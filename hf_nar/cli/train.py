@@ -20,7 +20,8 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--validation", metavar="DATA", help="default: pairs held out of DATA")
     parser.add_argument("--model", help="a parallel or stock model to fine-tune")
     parser.add_argument(
-        "--architecture", help="cmlm (a new model's default), disco, ccan or glat; --model is converted to it"
+        "--architecture",
+        help="cmlm (a new model's default), disco, ccan, glat or teacher; --model is converted to it",
     )
     parser.add_argument("--tokenizer", help="for a new model (default: train one)")
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")

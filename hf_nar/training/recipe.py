@@ -9,7 +9,7 @@ from typing import Any, get_args, get_origin
 
 from ..text.files import decode_text, naming_errors
 
-ARCHITECTURES = ("cmlm", "disco", "ccan", "glat")
+ARCHITECTURES = ("cmlm", "disco", "ccan", "glat", "teacher")
 _CHOICES = {
     "architecture": ARCHITECTURES,
     "optimizer": ("adamw", "muon"),

@@ -9,6 +9,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel, Pre
 
 from ..conversion.relatives import convert_parallel
 from ..conversion.stock import convert_stock, spare_token_id
+from ..conversion.teacher import convert_to_teacher
 from ..generation.options import SAVED_OPTIONS, resolve_options
 from ..retrieval.states import is_parallel
 from .recipe import Recipe, check_kind
@@ -31,6 +32,8 @@ _TUNABLE = ("dropout", "glance_", "length_loss_weight", "radius")
 def new_model(
     recipe: Recipe, tokenizer: PreTrainedTokenizerBase, src_lang: str, tgt_lang: str
 ) -> PreTrainedModel:
+    if recipe.architecture == "teacher":
+        raise ValueError("A teacher starts from a trained parallel model: name one with --model.")
     kinds = _setting_kinds(AutoConfig.for_model(recipe.architecture))
     for name, value in recipe.model.items():
         if name not in kinds:
@@ -84,6 +87,8 @@ def as_architecture(
     languages: tuple[str, str],
     prefix: str | None,
 ) -> PreTrainedModel:
+    if recipe.architecture == "teacher":
+        return convert_to_teacher(model)
     if is_parallel(model):
         return convert_parallel(model, recipe.architecture)
     return convert_stock(model, tokenizer, recipe.architecture, *languages, prefix)
