@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Installs hf-nar into .venv, translates messages.txt without and with memory.tsv, and runs a parallel model.
+# Installs hf-nar into .venv, translates messages.txt without and with memory.tsv, and runs parallel models.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/activate.sh
@@ -12,5 +12,7 @@ echo "== Without a memory"
 translate
 echo "== With examples/memory.tsv"
 translate --memory examples/memory.tsv
-echo "== A small parallel model"
-hf-nar translate examples/sentences.txt --model examples/models/cmlm-en-de | paste examples/sentences.txt -
+for model in cmlm-en-de glat-en-de; do
+    echo "== The small parallel model $model"
+    hf-nar translate examples/sentences.txt --model "examples/models/$model" | paste examples/sentences.txt -
+done

@@ -1,19 +1,25 @@
 from pathlib import Path
 
+import pytest
 import torch
 from transformers import pipeline
 
-import hf_nar
-
-FOLDER = Path(__file__).parents[1] / "examples" / "models" / "cmlm-en-de"
+MODELS = Path(__file__).parents[1] / "examples" / "models"
 
 
-def test_the_cmlm_is_small_and_translates():
-    assert sum(path.stat().st_size for path in FOLDER.iterdir()) < 16_000_000
-    translator = pipeline("translation", model=str(FOLDER), device="cpu")
-    assert isinstance(translator.model, hf_nar.CMLMForConditionalGeneration)
-    assert translator.model.dtype == torch.float32
-    assert translator(["I don't know where my keys are.", "Can you help me with my homework?"]) == [
+@pytest.mark.parametrize(
+    ("family", "source", "target"),
+    [
+        ("cmlm", "Can you help me with my homework?", "Kannst du mir bei meinen Hausaufgaben helfen?"),
+        ("glat", "I have 100 books.", "Ich habe 100 Bücher."),
+    ],
+)
+def test_a_shipped_model_is_small_and_translates(family, source, target):
+    folder = MODELS / f"{family}-en-de"
+    assert sum(path.stat().st_size for path in folder.iterdir()) < 16_000_000
+    translator = pipeline("translation", model=str(folder), device="cpu")
+    assert (translator.model.config.model_type, translator.model.dtype) == (family, torch.float32)
+    assert translator(["I don't know where my keys are.", source]) == [
         {"translation_text": "Ich weiß nicht, wo meine Schlüssel sind."},
-        {"translation_text": "Kannst du mir bei meinen Hausaufgaben helfen?"},
+        {"translation_text": target},
     ]
