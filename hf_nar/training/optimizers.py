@@ -42,7 +42,7 @@ def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimi
 
 
 def _rate_factors(model: PreTrainedModel, recipe: Recipe) -> dict[nn.Parameter, float]:
-    factors = {}
+    factors: dict[nn.Parameter, float] = {}
     for module, factor in recipe.rate_factors.items():
         found = [p for name, p in model.named_parameters() if module in name.split(".")]
         if not found:

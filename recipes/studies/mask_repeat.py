@@ -30,7 +30,7 @@ def decodings(study: Study, job: str, family: str) -> None:
     model, codec = load(model_name(study, family), *languages(family))
     sources, _ = sides(study, family)
     # Whatever the checkpoint prefers, these are the paper's settings.
-    paper = {
+    paper: dict[str, Any] = {
         "length_beam_size": 5,
         "mask_repeat_variant": None,
         "ranking": "tokens",

@@ -123,7 +123,8 @@ class ClusteredTable(Table):
         super().__init__(states, layout, span)
         self._rows = self._norms.isfinite().nonzero()[:, 0]
         keys = self._keys[self._rows].float().cpu().numpy()
-        self._index = faiss.index_factory(keys.shape[1], f"IVF{1 + len(keys) // _KEYS_PER_CLUSTER},Flat")
+        width, clusters = keys.shape[1], 1 + len(keys) // _KEYS_PER_CLUSTER
+        self._index = faiss.IndexIVFFlat(faiss.IndexFlatL2(width), width, clusters)
         self._index.cp.max_points_per_centroid, self._index.nprobe = _TRAINING_KEYS_PER_CLUSTER, probes
         self._index.train(keys)
         self._index.add(keys)
