@@ -148,5 +148,5 @@ def plot(study: Study, folder: Path) -> None:
 
 
 def _studied(study: Study, preferred: str) -> str:
-    """The shipped CMLM stands in for a multi30k model that has no results."""
-    return preferred if study.rows(f"mask-repeat-{preferred}") else "shipped"
+    """Another CMLM stands in for one that has no results."""
+    return next((model for model in (preferred, "cmlm") if study.rows(f"mask-repeat-{model}")), "shipped")
