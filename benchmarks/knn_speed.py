@@ -16,6 +16,7 @@ from untrained import untrained
 from hf_nar import Datastore, KNNConfig
 from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.keys import KeyMaker
+from hf_nar.retrieval.states import output_layer
 from hf_nar.text.entries import Entry
 from hf_nar.text.files import read_entries
 
@@ -25,18 +26,20 @@ _BLOCK = 512  # rows of a bare product: enough for its full speed
 def layers_used(maker: KeyMaker) -> tuple[list[torch.Tensor], list[torch.Tensor]]:
     """The weights that each source token meets, and those that each target token does."""
     probe, calls = Entry("", "a " * 20, "a a a"), []
+    head = output_layer(maker.model)  # its weights are used without a call
     hooks = [
         layer.register_forward_pre_hook(
             lambda layer, inputs: calls.append((layer.weight, inputs[0][..., 0].numel()))
         )
         for layer in maker.model.modules()
-        if isinstance(layer, torch.nn.Linear)
+        if isinstance(layer, torch.nn.Linear) and layer is not head
     ]
     maker.compute([probe])
     for hook in hooks:
         hook.remove()
     length = len(maker.codec.encode_sources([probe.source])[0])
-    return [w for w, rows in calls if rows == length], [w for w, rows in calls if 1 < rows < length]
+    for_targets = [w for w, rows in calls if 1 < rows < length]
+    return [w for w, rows in calls if rows == length], [*for_targets, head.weight]
 
 
 def time_building(model: PreTrainedModel, codec: Codec, entries: Sequence[Entry], repeats: int) -> None:

@@ -9,6 +9,7 @@ from tabulate import tabulate
 from timing import Spread
 
 _COLOURS = {"Stock": "#777777", "CTranslate2": "#d55e00", "GLAT": "#0072b2", "MR-P": "#009e73"}
+_MARKERS = {"pruned": "X", "fast": "*", "beam": "s"}
 
 
 @dataclass
@@ -58,21 +59,20 @@ def plot(tables: Mapping[str, Sequence[Row]], hardware: str, path: Path) -> None
 def _draw_bleu(axes: Any, rows: Sequence[Row]) -> None:
     axes.set_ylabel("BLEU")
     for row in rows:
-        is_below = "greedy" in row.system or row.system in ("GLAT", "MR-P")
-        _draw_point(axes, row, row.bleu, row.system, -15 if is_below else 8)
+        axes.scatter(row.milliseconds, row.bleu, label=row.system, **_style(row))
+    axes.legend(fontsize=7, loc="lower right")
 
 
 def _draw_times(axes: Any, rows: Sequence[Row]) -> None:
     for row in sorted(rows, key=lambda row: -row.milliseconds):
-        _draw_point(axes, row, row.system, _figure(row.milliseconds), 7)
+        axes.scatter(row.milliseconds, row.system, **_style(row))
+        place = {"xytext": (0, 7), "textcoords": "offset points", "ha": "center"}
+        axes.annotate(_figure(row.milliseconds), (row.milliseconds, row.system), fontsize=8, **place)
 
 
-def _draw_point(axes: Any, row: Row, height: object, label: str, offset: int) -> None:
-    colour = _COLOURS[row.system.split()[0].rstrip(",")]
-    marker, size = ("*", 130) if row.system.endswith("fast") else ("o", 40)
-    axes.scatter(row.milliseconds, height, color=colour, marker=marker, s=size)
-    place = {"xytext": (0, offset), "textcoords": "offset points", "ha": "center"}
-    axes.annotate(label, (row.milliseconds, height), color=colour, fontsize=8, **place)
+def _style(row: Row) -> dict[str, Any]:
+    marker = next((marker for word, marker in _MARKERS.items() if word in row.system), "o")
+    return {"color": _COLOURS[row.system.split()[0].rstrip(",")], "marker": marker, "s": 55}
 
 
 def _figure(value: float | None) -> str:
