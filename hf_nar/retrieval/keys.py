@@ -96,9 +96,8 @@ class KeyMaker:
             self.model, self.codec.start_id, input_ids, source_mask, labels, not scans
         )
         if not scans:
-            return states, logits.float().log_softmax(-1).gather(-1, labels.to(logits.device)[..., None])[
-                ..., 0
-            ]
+            wanted = labels.to(logits.device)[..., None]
+            return states, logits.float().log_softmax(-1).gather(-1, wanted)[..., 0]
         bias = self.model.final_logits_bias[0] if hasattr(self.model, "final_logits_bias") else None
         log_probs = torch.zeros(labels.shape, device=device)
         log_probs[real], _ = scan_vocabulary(states[real], layer, bias, labels[real])
