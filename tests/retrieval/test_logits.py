@@ -1,3 +1,5 @@
+import copy
+
 import numpy as np
 import pytest
 import torch
@@ -26,7 +28,8 @@ def test_a_scan_gives_what_the_whole_softmax_does(size, monkeypatch):
 def test_keys_are_those_of_the_models_own_logits(stock, family, monkeypatch):
     model, tokenizer = (parallel_model(family), word_tokenizer()) if family == "glat" else stock(family)
     if hasattr(model, "final_logits_bias"):
-        monkeypatch.setattr(model, "final_logits_bias", torch.rand_like(model.final_logits_bias))
+        model = copy.deepcopy(model)
+        model.final_logits_bias.uniform_()
     maker = keys.KeyMaker(model, Codec(model, tokenizer, **LANGUAGES), ngram=1)
     entries = [Entry("", *pair) for pair in PAIRS]
     monkeypatch.setattr(logits, "_TOKENS_PER_CPU_SLICE", 16)
