@@ -10,11 +10,11 @@ from hf_nar.conversion.stock import convert_stock
 from hf_nar.text.entries import Entry
 from hf_nar.training import checkpoints
 from hf_nar.training.optimizers import orthogonalized
-from hf_nar.training.recipe import ARCHITECTURES, Recipe, read_recipe
+from hf_nar.training.recipe import Recipe, read_recipe
 from hf_nar.training.run import hold_out
 from hf_nar.training.start import new_model
 from tests.launch import kill, run_recipe, start_recipe
-from tests.tiny import parallel_model, toy_pairs, word_tokenizer
+from tests.tiny import PARALLEL_FAMILIES, parallel_model, toy_pairs, word_tokenizer
 
 CONFIGS = Path(__file__).parents[2] / "recipes" / "configs"
 
@@ -242,7 +242,7 @@ def test_the_schedules():
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_configuration_makes_every_architecture(path):
-    for architecture in ARCHITECTURES:
+    for architecture in PARALLEL_FAMILIES:
         recipe = read_recipe(path, [f"architecture={architecture}"])
         with torch.device("meta"):
             assert new_model(recipe, word_tokenizer(), "en", "de").config.model_type == architecture
