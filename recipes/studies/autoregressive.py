@@ -14,7 +14,7 @@ from hf_nar.evaluation.tuning import FIXED_WEIGHTS, KS, likelihood, temperatures
 from hf_nar.retrieval.config import resolve
 
 from .beam import Mixing, translate
-from .study import Study, load
+from .study import Study, load, stock_store
 from .table import Layout, States, Table
 
 WORD_SENSES = "contrastive/en-de.mucow.derived.json.gz"
@@ -43,7 +43,7 @@ def likeliest(forced: Forced) -> tuple[int, float, float]:
 def readings(study: Study, job: str, corpus: str, rows: Mapping[str, tuple[Layout, tuple[str, ...]]]) -> None:
     """Each row is tuned on the validation pairs, and then translates the test pairs."""
     model, codec = load(study.stock_model)
-    states = States.of(study.store(model, codec, corpus), model.device)
+    states = States.of(stock_store(study, corpus)[0], model.device)
     sources, _ = study.sides(corpus, "test")
     validation, done = study.pairs(corpus, "validation"), study.rows(job)
     if rows is PAPER_ROWS and "none" not in done:

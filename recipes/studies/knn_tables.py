@@ -105,7 +105,7 @@ def fine_tuning(study: Study) -> str:
         if tuned.get("trials", {}).get("kept") and "default" in plain:
             tuned["tuned"] = plain["default"] | {"set_up": tuned["trials"]["seconds"]}
         rows = [plain.get("default"), plain.get("none"), tuned.get("tuned")]
-        rows += [plain.get("fine-tuned"), tuned.get("fine-tuned")]
+        rows += [tuned.get("fine-tuned"), tuned.get("fine-tuned longer")]
         columns.append([cell(score) for score in bleu_scores(rows, study.sides(corpus, "test")[1])])
         columns.append([_set_up(row or {}) for row in rows])
     headings = [heading for corpus in TUNED_CORPORA for heading in (f"`{corpus}`", "Set-up")]

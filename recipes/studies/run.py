@@ -28,9 +28,7 @@ JOBS: dict[str, Callable[[Study, str], None]] = {
         f"paper-{c}": partial(autoregressive.readings, corpus=c, rows=autoregressive.PAPER_ROWS)
         for c in KNN_CORPORA
     },
-    **{
-        f"defaults-{c}": partial(adaptation.defaults, corpus=c, fine_tune=c in TUNED_CORPORA) for c in CORPORA
-    },
+    **{f"defaults-{c}": partial(adaptation.defaults, corpus=c) for c in CORPORA},
     **{f"rivals-{c}": partial(adaptation.rivals, corpus=c) for c in KNN_CORPORA},
     **{
         f"readings-{c}": partial(autoregressive.readings, corpus=c, rows=autoregressive.OTHER_READINGS)

@@ -4,6 +4,7 @@ import argparse
 import json
 import time
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,7 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 
 from hf_nar import Datastore
 from hf_nar.retrieval.codec import Codec
+from hf_nar.retrieval.memory import TranslationMemory
 from hf_nar.text.entries import Entry
 from hf_nar.text.files import read_entries
 
@@ -37,12 +39,15 @@ class Study:
     memory_limit: int | None = None
     confirm: bool = True
     probes: int | None = None
+    matches: int | None = None
 
     def path(self, corpus: str, split: str) -> Path:
         return self.data / corpus / f"{split}.jsonl.gz"
 
     def entries(self, corpus: str, split: str, src_lang: str = "en", tgt_lang: str = "de") -> list[Entry]:
         entries = read_entries(self.path(corpus, split), src_lang, tgt_lang)
+        if split == "train" and self.matches:
+            return self._matched(entries, corpus, self.matches)
         if split == "train":
             return entries[: self.memory_limit or (self.limit and 5 * self.limit)]
         is_dear = split == "validation" and corpus != "multi30k"
@@ -57,6 +62,13 @@ class Study:
 
     def store(self, model: PreTrainedModel, codec: Codec, corpus: str) -> Datastore:
         return Datastore.build(model, codec.tokenizer, self.pairs(corpus, "train"), **LANGUAGES)
+
+    def _matched(self, entries: list[Entry], corpus: str, count: int) -> list[Entry]:
+        """The part of a memory that bears most on the sources to be translated. It reads no reference."""
+        memory = TranslationMemory(entries)
+        sources = self.sides(corpus, "validation")[0] + self.sides(corpus, "test")[0]
+        numbers = {match.entry for source in sources for match in memory.similar(source, count)}
+        return [entries[number] for number in sorted(numbers)]
 
     def save(self, job: str, name: str, **row: Any) -> None:
         """At once, so that a run that is cut short keeps what it has."""
@@ -83,6 +95,9 @@ def make_parser(description: str, parts: list[str]) -> argparse.ArgumentParser:
     parser.add_argument("--limit", type=int, help="translate only this many pairs, for a small run")
     parser.add_argument("--memory-limit", type=int, help="pairs in each memory (default: 5 times --limit)")
     parser.add_argument(
+        "--matches", type=int, help="for a CPU: each memory is only this many matches of each source"
+    )
+    parser.add_argument(
         "--no-confirm", dest="confirm", action="store_false", help="tune beam search by likelihood alone"
     )
     parser.add_argument(
@@ -94,3 +109,11 @@ def make_parser(description: str, parts: list[str]) -> argparse.ArgumentParser:
 def load(name: str | Path, src_lang: str = "en", tgt_lang: str = "de") -> tuple[PreTrainedModel, Codec]:
     model = AutoModelForSeq2SeqLM.from_pretrained(name).to("cuda" if torch.cuda.is_available() else "cpu")
     return model, Codec(model, AutoTokenizer.from_pretrained(name), src_lang, tgt_lang)
+
+
+@lru_cache(maxsize=1)
+def stock_store(study: Study, corpus: str) -> tuple[Datastore, float]:
+    """The stock model's store, and the seconds that it took. Jobs in a row on one corpus share it."""
+    model, codec = load(study.stock_model)
+    started = time.perf_counter()
+    return study.store(model, codec, corpus), time.perf_counter() - started

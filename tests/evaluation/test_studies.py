@@ -1,5 +1,8 @@
 """The studies' own search and beam search must give what the package gives."""
 
+import gzip
+import json
+
 import pytest
 import torch
 
@@ -8,6 +11,7 @@ from hf_nar.evaluation.systems import run_bare
 from hf_nar.retrieval.codec import Codec
 from recipes.studies import beam
 from recipes.studies.report import with_table
+from recipes.studies.study import Study
 from recipes.studies.table import ClusteredTable, Layout, States, Table
 from tests.tiny import LANGUAGES, PAIRS, toy_pairs
 
@@ -59,3 +63,19 @@ def test_a_table_replaces_the_one_after_its_marker_and_nothing_else():
     filled = "<!-- table: a -->\n\n| new |\n\nText\n\n<!-- table: b -->\n\n| b |\n"
     assert with_table(page, "a", "| new |") == filled
     assert with_table(with_table(page, "a", "| old |\n| rows |"), "a", "| new |") == filled
+
+
+def test_a_memory_of_matches_is_chosen_by_the_sources_alone(tmp_path):
+    memory = [
+        ("open the file", "öffnen"),
+        ("a red dog", "Hund"),
+        ("quit", "beenden"),
+        ("print it", "drucken"),
+    ]
+    splits = {"train": memory, "validation": [("print all", "quit")], "test": [("open a file", "beenden")]}
+    (tmp_path / "corpus").mkdir()
+    for split, pairs in splits.items():
+        lines = "\n".join(map(json.dumps, pairs))
+        (tmp_path / "corpus" / f"{split}.jsonl.gz").write_bytes(gzip.compress(lines.encode()))
+    study = Study(tmp_path, tmp_path, tmp_path, "", "", "", matches=1)
+    assert study.pairs("corpus", "train") == [memory[0], memory[3]]
