@@ -1,6 +1,6 @@
 """The settings and weights of each stock family, in the parallel models' terms."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
@@ -71,6 +71,20 @@ def _t5_biases(attention: Any) -> torch.Tensor:
     return torch.cat([biases[: reach + 1], biases[:reach].flip(0)]) if attention.is_decoder else biases
 
 
+def bart_layer_parts(stack: Any) -> Iterator[tuple[str, nn.Module]]:
+    """The modules in the layers of a BART-like encoder or decoder, each with our name for it."""
+    for number, block in enumerate(stack.layers):
+        layer = f"layers.{number}"
+        for kind, theirs in (("self", "self_attn"), ("cross", "encoder_attn")):
+            if hasattr(block, theirs):
+                for ours, part in (("query", "q"), ("key", "k"), ("value", "v"), ("output", "out")):
+                    yield f"{layer}.{kind}_attention.{ours}", getattr(getattr(block, theirs), f"{part}_proj")
+                yield f"{layer}.{kind}_residual.norm", getattr(block, f"{theirs}_layer_norm")
+        yield f"{layer}.expand", block.fc1
+        yield f"{layer}.contract", block.fc2
+        yield f"{layer}.feed_forward_residual.norm", block.final_layer_norm
+
+
 def _bart(model: PreTrainedModel, max_tokens: int) -> Layout:
     """Marian is BART with sinusoids, and without the norm after the embeddings."""
     config, encoder, decoder = model.config, model.get_encoder(), model.get_decoder()
@@ -91,18 +105,8 @@ def _bart(model: PreTrainedModel, max_tokens: int) -> Layout:
         weights[f"{side}.embed_positions.weight"] = stack.embed_positions.weight[first:][:max_tokens] / scale
         if hasattr(stack, "layernorm_embedding"):
             weights |= _named(f"{side}.embedding_norm", stack.layernorm_embedding)
-        for number, block in enumerate(stack.layers):
-            layer = f"{side}.layers.{number}"
-            for kind, theirs in (("self", "self_attn"), ("cross", "encoder_attn")):
-                if hasattr(block, theirs):
-                    attention = getattr(block, theirs)
-                    for ours, part in (("query", "q"), ("key", "k"), ("value", "v"), ("output", "out")):
-                        weights |= _named(
-                            f"{layer}.{kind}_attention.{ours}", getattr(attention, f"{part}_proj")
-                        )
-                    weights |= _named(f"{layer}.{kind}_residual.norm", getattr(block, f"{theirs}_layer_norm"))
-            weights |= _named(f"{layer}.expand", block.fc1) | _named(f"{layer}.contract", block.fc2)
-            weights |= _named(f"{layer}.feed_forward_residual.norm", block.final_layer_norm)
+        for name, module in bart_layer_parts(stack):
+            weights |= _named(f"{side}.{name}", module)
     settings = {
         "d_model": config.d_model,
         "ffn_dim": config.encoder_ffn_dim,

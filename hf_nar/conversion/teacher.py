@@ -1,7 +1,5 @@
 """Starting an autoregressive teacher from a parallel model's weights."""
 
-import re
-
 from transformers import (
     BlenderbotConfig,
     BlenderbotForConditionalGeneration,
@@ -10,6 +8,7 @@ from transformers import (
 )
 
 from ..retrieval.states import is_parallel
+from .stock_layouts import bart_layer_parts
 
 # Blenderbot is the stock layout that equals ours: pre-norm, with learned positions and no norm after them.
 _SAME_LAYOUT = {
@@ -36,22 +35,6 @@ _SAME_SETTINGS = (
     "pad_token_id",
     "eos_token_id",
 )
-_OUR_NAMES = {
-    r"^(lm_head|model\.shared|model\.\w+\.embed_tokens)": "embed_tokens",
-    r"^model\.": "",
-    r"self_attn_layer_norm": "self_residual.norm",
-    r"encoder_attn_layer_norm": "cross_residual.norm",
-    r"final_layer_norm": "feed_forward_residual.norm",
-    r"layer_norm": "norm",
-    r"self_attn": "self_attention",
-    r"encoder_attn": "cross_attention",
-    r"q_proj": "query",
-    r"k_proj": "key",
-    r"v_proj": "value",
-    r"out_proj": "output",
-    r"fc1": "expand",
-    r"fc2": "contract",
-}
 
 
 def convert_to_teacher(model: PreTrainedModel) -> PreTrainedModel:
@@ -67,18 +50,13 @@ def convert_to_teacher(model: PreTrainedModel) -> PreTrainedModel:
         **tokens,
         encoder_no_repeat_ngram_size=0,
     )
-    teacher, weights = BlenderbotForConditionalGeneration(config), model.state_dict()
-    weights["final_logits_bias"] = teacher.final_logits_bias
-    for side in ("encoder", "decoder"):  # it scales its words alone
-        name = f"{side}.embed_positions.weight"
-        weights[name] = weights[name] * getattr(model, side).scale
-    teacher.load_state_dict({name: weights[_our_name(name)] for name in teacher.state_dict()})
+    teacher = BlenderbotForConditionalGeneration(config)
+    teacher.get_input_embeddings().load_state_dict(model.embed_tokens.state_dict())
+    for own, theirs in ((model.encoder, teacher.get_encoder()), (model.decoder, teacher.get_decoder())):
+        # It scales its words alone.
+        theirs.embed_positions.load_state_dict({"weight": own.embed_positions.weight * own.scale})
+        for name, module in [*bart_layer_parts(theirs), ("norm", theirs.layer_norm)]:
+            module.load_state_dict(own.get_submodule(name).state_dict())
     ends = {"pad_token_id": ours.pad_token_id, "eos_token_id": ours.eos_token_id}
     teacher.generation_config = GenerationConfig(**tokens, **ends)
     return teacher.eval()
-
-
-def _our_name(name: str) -> str:
-    for theirs, ours in _OUR_NAMES.items():
-        name = re.sub(theirs, ours, name)
-    return name

@@ -9,7 +9,8 @@ from torch import nn
 # whose scales are their own, miss it far less than activations do.
 _LARGEST_WEIGHT = 63
 _TINY = 1e-12
-_FIXED_SCALE_PRODUCT = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.default
+# Without .op, every call first searches its arguments in Python, for the compiler's sake.
+_FIXED_SCALE_PRODUCT = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_output_fp32.op
 
 
 class Int8Linear(nn.Module):

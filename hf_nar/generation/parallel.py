@@ -82,7 +82,8 @@ class ParallelGenerationMixin(GenerationMixin):
             else:
                 given = 1 if options.decoding in EASY_FIRST else self.config.conventions.scored_given_tokens
                 score = partial(Canvas.mean_log_probs, given_tokens=given)
-            _refine(model, encoded.select(owners), canvas, options, options.length_beam_size, score)
+            for_each_length = encoded if options.length_beam_size == 1 else encoded.select(owners)
+            _refine(model, for_each_length, canvas, options, options.length_beam_size, score)
 
             if options.teacher is None:
                 scores = score(canvas)

@@ -1,6 +1,7 @@
 """The settings of a training run, and reading them from TOML."""
 
 import math
+import re
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
@@ -102,7 +103,7 @@ def read_recipe(path: Path | None, assignments: Sequence[str] = ()) -> Recipe:
 def _parse_assignment(assignment: str) -> dict[str, Any]:
     name, _, value = (part.strip() for part in assignment.partition("="))
     # The shell has usually eaten a word's quotes.
-    is_word = value.isidentifier() and value.lower() not in ("true", "false")
+    is_word = re.fullmatch(r"[^\W\d][\w-]*", value) and value.lower() not in ("true", "false")
     with naming_errors(f"--set {assignment} is not NAME=VALUE"):
         return tomllib.loads(f"{name} = '{value}'" if is_word else f"{name} = {_lower_boolean(value)}")
 

@@ -64,7 +64,7 @@ def with_settings(model: PreTrainedModel, settings: dict[str, Any]) -> PreTraine
                 f"model.{name} shapes a new model, and cannot be changed in one that --model names."
             )
         check_kind(f"model.{name}", value, _setting_kinds(model.config).get(name, type(value)))
-    if not settings:
+    if all(value == getattr(model.config, name) for name, value in settings.items()):
         return model
     config = copy.deepcopy(model.config)
     config.update(settings)

@@ -186,6 +186,7 @@ def test_a_new_model_takes_a_stock_tokenizer(cli, training, model_folder, stock,
     [
         ("--set stpes=3", "no setting stpes"),
         ("--set steps=many", "steps must be of type int"),
+        ("--set schedule=inverse-sqrt", "must be one of linear, inverse_sqrt"),
         ("--set steps", "is not NAME=VALUE"),
         ("--set learning_rate=-1", "learning_rate cannot be -1"),
         ("--set model.widht=3", "no setting widht"),
