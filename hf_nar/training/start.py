@@ -26,7 +26,7 @@ _SMALL_MODEL = {
     "count_from_end": True,
     "soft_copy": True,
 }
-_TUNABLE = ("dropout", "glance_", "length_loss_weight", "radius")
+_TUNABLE = ("dropout", "glance_", "length_loss_weight", "radius", "src_lang", "tgt_lang")
 
 
 def new_model(

@@ -162,6 +162,18 @@ def test_model_settings_are_those_of_the_converted_model(cli, corpus, model_fold
     assert AutoModel.from_pretrained(tmp_path / "run").config.glance_end == 0.125
 
 
+def test_a_model_learns_another_direction_only_when_told_to(cli, corpus, tmp_path):
+    start = parallel_model("cmlm")
+    start.config.update({"src_lang": "de", "tgt_lang": "en"})
+    start.save_pretrained(tmp_path / "start", tokenizer=word_tokenizer())
+    command = ["train", corpus, "--src", "en", "--tgt", "de", "--model", tmp_path / "start", "--steps", 1]
+    command += ["-o", tmp_path / "run"]
+    assert "translates de to en, not en to de" in cli(*command)[2]
+    assert cli(*command, "--set=model.src_lang=en", "--set=model.tgt_lang=de")[0] == 0
+    config = AutoModel.from_pretrained(tmp_path / "run").config
+    assert (config.src_lang, config.tgt_lang) == ("en", "de")
+
+
 def test_a_rate_factor_scales_the_step_of_its_part_alone(cli, corpus, stock, tmp_path):
     convert_stock(*stock("t5"), "cmlm", "en", "de").save_pretrained(tmp_path / "start")
     arguments = [corpus, "--src", "en", "--tgt", "de", "--model", tmp_path / "start", "--steps", 1]
