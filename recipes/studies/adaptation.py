@@ -18,8 +18,9 @@ from hf_nar.retrieval.codec import Codec
 
 from .study import LANGUAGES, Study, load, stock_store
 
-_BATCH_SIZE = 170
-_BATCH_SIZE_FOR_ALL_KEYS = 100  # each beam has a distance to every key
+# A batch waits for its longest translation, and a CPU pays for every row of it meanwhile.
+_BATCH_SIZE = 170 if torch.cuda.is_available() else 12
+_BATCH_SIZE_FOR_ALL_KEYS = min(_BATCH_SIZE, 100)  # each beam has a distance to every key
 _FINE_TUNING = (
     "steps=100000",  # the time limit ends it
     "validate_every=100000",

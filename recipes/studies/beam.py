@@ -19,7 +19,7 @@ from hf_nar.retrieval.votes import Votes
 from .table import Table
 
 BEAMS = 4
-_SOURCE_TOKENS_PER_BATCH = 30_000
+_SOURCE_TOKENS_PER_BATCH = 30_000 if torch.cuda.is_available() else 3_000
 _LEAST_WIDTH = 25  # each sentence costs its logits, however short it is
 _LONGEST = 256
 _STEPS_BETWEEN_CHECKS = 4  # a check waits for the device
