@@ -18,14 +18,16 @@ def mask_predict(
     source: EncodedSource,
     canvas: Canvas,
     steps: int,
-    repeat_steps: Container[int] = (),
-    stop_early: bool = False,
-    rivals: int = 1,
-    score: Ranking = Canvas.mean_log_probs,
+    candidates: int,
+    repeat_steps: Container[int],
+    stop_early: bool,
+    prune: bool,
+    score: Ranking,
 ) -> None:
-    """Repeats are masked first in `repeat_steps`. With `stop_early`, a row ends when it stops changing.
+    """Repeats are masked first in `repeat_steps`. A sentence has `candidates` adjacent rows.
 
-    Of each `rivals` adjacent rows only the best is wanted, so the worst are given up on the way.
+    With `stop_early` they end together, once none changes: a row that ended alone would be ranked by
+    probabilities from more masks than its rivals had. With `prune`, the worst are given up on the way.
     """
     rows = torch.arange(len(canvas.tokens), device=canvas.tokens.device)
     for step in range(steps):
@@ -39,18 +41,24 @@ def mask_predict(
                 tokens == model.config.mask_token_id
             )  # where it is <unk>, the model may have predicted it
         changed = canvas.predict(model, source, rows, masked, ~masked)
-        if step == steps - 1 or not (stop_early or rivals > 1):
+        if step == steps - 1 or not (stop_early or prune):
             continue
-        alive = changed if stop_early else torch.ones_like(changed)
-        if rivals > 1:
+        alive = _with_siblings(changed, rows, canvas, candidates) if stop_early else torch.ones_like(changed)
+        if prune:
             share = _SHARE_IN_LAST_PASS if 2 <= step == steps - 2 else _SHARE_KEPT
-            kept = max(2, round(share * rivals))
-            alive &= ~_give_up_all_but(kept, canvas, score(canvas).view(-1, rivals))[rows]
+            kept = max(2, round(share * candidates))
+            alive &= ~_give_up_all_but(kept, canvas, score(canvas).view(-1, candidates))[rows]
         going_on = alive.nonzero()[:, 0]
         if not len(going_on):
             break
         if len(going_on) < len(rows):
             rows, source = rows[going_on], source.select(going_on)
+
+
+def _with_siblings(chosen: torch.Tensor, rows: torch.Tensor, canvas: Canvas, candidates: int) -> torch.Tensor:
+    """Which of `rows` share a sentence with a chosen one."""
+    everywhere = chosen.new_zeros(len(canvas.tokens)).index_put_((rows,), chosen)
+    return everywhere.view(-1, candidates).any(dim=1)[rows // candidates]
 
 
 def _give_up_all_but(kept: int, canvas: Canvas, scores: torch.Tensor) -> torch.Tensor:

@@ -169,8 +169,8 @@ def _refine(
         watched = score if options.ranking == "joint" else Canvas.mean_log_probs
         easy_first(model, source, canvas, steps, candidates, options.decoding != "easy_first", watched)
     else:
-        rivals = candidates if options.drops_lengths else 1
-        mask_predict(model, source, canvas, steps, options.repeat_steps, options.stops_early, rivals, score)
+        stops, prunes = options.stops_early, options.drops_lengths and candidates > 1
+        mask_predict(model, source, canvas, steps, candidates, options.repeat_steps, stops, prunes, score)
 
 
 def _compact(tokens: torch.Tensor, kept: torch.Tensor, pad_id: int) -> torch.Tensor:

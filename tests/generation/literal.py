@@ -68,17 +68,19 @@ class Hypothesis:
 
 def mask_predict(model, source, beam, steps, uses_repeats=lambda t: False, stop_early=False):
     candidates = [Hypothesis(length) for length in lengths(model, source, beam)]
-    for hypothesis in candidates:
-        everywhere = set(range(len(hypothesis.tokens)))
-        for t in range(steps):
+    for t in range(steps):
+        changed = False
+        for hypothesis in candidates:
+            everywhere = set(range(len(hypothesis.tokens)))
             masked = (
                 choose_masks(hypothesis.tokens, hypothesis.probs, t, steps, uses_repeats(t))
                 if t
                 else everywhere
             )
             _, distributions = run(model, source, hypothesis.tokens, everywhere - masked)
-            if not hypothesis.update({place: distributions[place] for place in masked}) and stop_early:
-                break
+            changed |= hypothesis.update({place: distributions[place] for place in masked})
+        if stop_early and not changed:
+            break
     return max(candidates, key=Hypothesis.score)
 
 
