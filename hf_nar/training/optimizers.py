@@ -37,8 +37,11 @@ def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimi
         {"params": [p for p in trained if p.dim() == 1], "weight_decay": 0.0},
         *({"params": [p], "weight_decay": 0.0, "factor": factor} for p, factor in factors.items()),
     ]
-    kind = _Muon if recipe.optimizer == "muon" else torch.optim.AdamW
-    return kind(groups, betas=(0.9, recipe.adam_beta2), eps=recipe.adam_epsilon, fused=True)
+    adam: dict[str, Any] = {"betas": (0.9, recipe.adam_beta2), "eps": recipe.adam_epsilon, "fused": True}
+    if recipe.optimizer != "muon":
+        return torch.optim.AdamW(groups, **adam)
+    has_bf16 = model.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return _Muon(groups, torch.bfloat16 if has_bf16 or recipe.precision == "bf16" else torch.float32, **adam)
 
 
 def _rate_factors(model: PreTrainedModel, recipe: Recipe) -> dict[nn.Parameter, float]:
@@ -57,8 +60,9 @@ class _Muon(torch.optim.AdamW):
     torch's own takes one matrix at a time, in bfloat16: many launches on a GPU, and emulation on most CPUs.
     """
 
-    def __init__(self, groups: list[dict[str, Any]], **settings: Any) -> None:
+    def __init__(self, groups: list[dict[str, Any]], dtype: torch.dtype, **settings: Any) -> None:
         super().__init__(groups, **settings)
+        self._dtype = dtype
         self._step_supports_amp_scaling = False  # so the loss scaler skips a step that overflowed
 
     @torch.no_grad()
@@ -72,7 +76,7 @@ class _Muon(torch.optim.AdamW):
             if not state:  # AdamW looks for a step count in any state that it loads
                 state.update(step=torch.zeros(()), momentum=torch.zeros_like(gradients))
             momentum = state["momentum"].lerp_(gradients, 1 - _MOMENTUM)
-            updates = orthogonalized(gradients.lerp_(momentum, _MOMENTUM)).contiguous()
+            updates = orthogonalized(gradients.lerp_(momentum, _MOMENTUM), self._dtype).contiguous()
             torch._foreach_mul_(matrices, 1 - group["lr"] * group["weight_decay"])
             torch._foreach_add_(
                 matrices, updates.unbind(), alpha=-group["lr"] * _UPDATE_SIZE * max(shape) ** 0.5
@@ -82,16 +86,13 @@ class _Muon(torch.optim.AdamW):
         super().step()
 
 
-def orthogonalized(matrices: torch.Tensor) -> torch.Tensor:
-    """Newton-Schulz iteration on [count, rows, columns]."""
+def orthogonalized(matrices: torch.Tensor, dtype: torch.dtype = torch.float32) -> torch.Tensor:
+    """Newton-Schulz iteration on [count, rows, columns], with products in `dtype`."""
     if matrices.shape[1] > matrices.shape[2]:
-        return orthogonalized(matrices.mT).mT
+        return orthogonalized(matrices.mT, dtype).mT
     linear, cubic, quintic = _POLYNOMIAL
-    result = matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)
-    with torch.autocast(
-        "cuda", torch.bfloat16, enabled=matrices.is_cuda and torch.cuda.is_bf16_supported(False)
-    ):
-        for _ in range(_ROUNDS):
-            gram = result @ result.mT
-            result = result.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), result, beta=linear)
+    result = (matrices / matrices.norm(dim=(1, 2), keepdim=True).clamp(min=1e-12)).to(dtype)
+    for _ in range(_ROUNDS):
+        gram = result @ result.mT
+        result = result.baddbmm(gram.baddbmm(gram, gram, beta=cubic, alpha=quintic), result, beta=linear)
     return result.to(matrices.dtype)
