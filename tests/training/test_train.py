@@ -9,7 +9,7 @@ from transformers import AutoModel, AutoModelForSeq2SeqLM, pipeline
 from hf_nar.conversion.stock import convert_stock
 from hf_nar.text.entries import Entry
 from hf_nar.training import checkpoints
-from hf_nar.training.optimizers import orthogonalized
+from hf_nar.training.optimizers import make_optimizer, orthogonalized
 from hf_nar.training.recipe import Recipe, read_recipe
 from hf_nar.training.run import hold_out
 from hf_nar.training.start import new_model
@@ -245,6 +245,17 @@ def test_muons_update_keeps_a_gradients_directions_and_evens_out_their_sizes(sha
     left, _, right = torch.linalg.svd(torch.randn(shape, generator=torch.manual_seed(0)), full_matrices=False)
     sizes = left.mT @ orthogonalized(left * torch.logspace(0, -1.5, 8) @ right) @ right.mT
     torch.testing.assert_close(sizes, torch.eye(8).expand(3, 8, 8), rtol=0.35, atol=1e-4)
+
+
+def test_muon_takes_nearly_the_same_step_in_bfloat16():
+    steps = []
+    for precision in ("no", "bf16"):
+        model = new_model(Recipe(model={"d_model": 16, "ffn_dim": 32}), word_tokenizer(), "en", "de")
+        matrix = model.decoder.layers[0].expand.weight
+        before, matrix.grad = matrix.detach().clone(), torch.randn(32, 16, generator=torch.manual_seed(0))
+        make_optimizer(model, Recipe(optimizer="muon", precision=precision)).step()
+        steps.append(matrix.detach() - before)
+    assert 1e-3 < (steps[1] - steps[0]).norm() / steps[0].norm() < 0.1
 
 
 def test_the_schedules():
