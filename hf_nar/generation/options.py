@@ -16,11 +16,13 @@ SAVED_OPTIONS = (
     "length_beam_size",
     "mask_repeat_variant",
     "ranking",
+    "length_reward",  # transformers refuses to save a length_penalty without beams
     "remove_duplicates",
     "shortlist",
 )
 
 _VARIANTS = (None, "W", "A", "F")
+_MOST_REWARD = 10  # a length to a higher power could overflow
 # Seq2SeqTrainer passes these. Decoding must not look at labels.
 _IGNORED = ("labels", "synced_gpus", "decoder_input_ids", "token_type_ids")
 # Stock options whose neutral value is what a parallel model does anyway.
@@ -36,6 +38,7 @@ class Options:
     length_beam_size: int
     mask_repeat_variant: str | None = None
     ranking: str = "tokens"
+    length_reward: float = 0.0
     remove_duplicates: bool = False
     shortlist: Sequence[int] | None = None
     fast: bool = False
@@ -66,6 +69,10 @@ class Options:
             )
         if self.ranking not in RANKINGS:
             raise ValueError(f"ranking must be one of {RANKINGS}, not {self.ranking!r}.")
+        if not isinstance(self.length_reward, int | float) or not abs(self.length_reward) <= _MOST_REWARD:
+            raise ValueError(
+                f"length_reward must be from -{_MOST_REWARD} to {_MOST_REWARD}, not {self.length_reward!r}."
+            )
         if self.decoding == "one_pass" and self.num_iterations != 1:
             raise ValueError("decoding='one_pass' takes no num_iterations but 1.")
         if self.num_return_sequences > self.length_beam_size:

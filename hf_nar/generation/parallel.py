@@ -16,7 +16,7 @@ from .easy_first import easy_first
 from .mask_predict import mask_predict
 from .masks import stray_repeats
 from .options import EASY_FIRST, Options, resolve_options
-from .ranking import Ranking, joint_ranking
+from .ranking import Ranking, joint_ranking, rewarding_length
 from .two_pass import apply_neighbours, last_log_probs, second_pass
 
 
@@ -82,13 +82,14 @@ class ParallelGenerationMixin(GenerationMixin):
             else:
                 given = 1 if options.decoding in EASY_FIRST else self.config.conventions.scored_given_tokens
                 score = partial(Canvas.mean_log_probs, given_tokens=given)
+            score = rewarding_length(score, options.length_reward)
             for_each_length = encoded if options.length_beam_size == 1 else encoded.select(owners)
             _refine(model, for_each_length, canvas, options, options.length_beam_size, score)
 
-            if options.teacher is None:
-                scores = score(canvas)
-            else:
-                scores = _teacher_scores(options.teacher, self.config, input_ids, mask, owners, canvas)
+            if options.teacher is not None:
+                by_teacher = partial(_teacher_scores, options.teacher, self.config, input_ids, mask, owners)
+                score = rewarding_length(by_teacher, options.length_reward)
+            scores = score(canvas)
             ranking = scores.view(lengths.shape).argsort(dim=1, descending=True, stable=True)
             rows = (
                 ranking[:, : options.num_return_sequences] + sentences[:, None] * lengths.shape[1]
@@ -166,7 +167,8 @@ def _refine(
     steps = options.num_iterations
     if options.decoding in EASY_FIRST:
         # DisCo's code counts </s> in the final ranking, but not in choosing whose change to wait for.
-        watched = score if options.ranking == "joint" else Canvas.mean_log_probs
+        papers = rewarding_length(Canvas.mean_log_probs, options.length_reward)
+        watched = score if options.ranking == "joint" else papers
         easy_first(model, source, canvas, steps, candidates, options.decoding != "easy_first", watched)
     else:
         stops, prunes = options.stops_early, options.drops_lengths and candidates > 1

@@ -23,3 +23,10 @@ def joint_ranking(length_log_probs: torch.Tensor, sources: torch.Tensor | None) 
         return total / canvas.free.sum(dim=1)
 
     return score
+
+
+def rewarding_length(score: Ranking, reward: float) -> Ranking:
+    """Scores are negative, so a positive `reward` favours the longer hypotheses."""
+    if not reward:
+        return score
+    return lambda canvas: score(canvas) / canvas.free.sum(dim=1).float() ** reward

@@ -34,6 +34,7 @@ def decodings(study: Study, job: str, family: str) -> None:
         "length_beam_size": 5,
         "mask_repeat_variant": None,
         "ranking": "tokens",
+        "length_reward": 0,
         "remove_duplicates": False,
     }
     done = study.rows(job)

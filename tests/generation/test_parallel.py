@@ -28,6 +28,19 @@ def sentences(sequences):
     return [row[: row.index(END)] for row in sequences.tolist()]
 
 
+def tiny_teacher():
+    size = {
+        "d_model": 16,
+        "encoder_layers": 1,
+        "decoder_layers": 1,
+        "encoder_ffn_dim": 8,
+        "decoder_ffn_dim": 8,
+    }
+    return AutoModelForSeq2SeqLM.from_config(
+        AutoConfig.for_model("bart", **SMALL, **size, init_std=0.5)
+    ).eval()
+
+
 def assert_same_decoding(output, expected, extra_length=0):
     assert sentences(output.sequences) == [hypothesis.tokens for hypothesis in expected]
     assert output.sequences_scores.tolist() == pytest.approx(
@@ -193,16 +206,7 @@ def test_weight_zero_leaves_the_output_alone():
 @pytest.mark.parametrize("side", ["left", "right"])
 def test_a_teacher_ranks_the_length_candidates(side):
     model, sources = parallel_model("cmlm", **SMALL), random_sources(0)
-    size = {
-        "d_model": 16,
-        "encoder_layers": 1,
-        "decoder_layers": 1,
-        "encoder_ffn_dim": 8,
-        "decoder_ffn_dim": 8,
-    }
-    teacher = AutoModelForSeq2SeqLM.from_config(
-        AutoConfig.for_model("bart", **SMALL, **size, init_std=0.5)
-    ).eval()
+    teacher = tiny_teacher()
     candidates = sentences(model.generate(**batch(sources), length_beam_size=4, num_return_sequences=4))
     expected = [
         min(
@@ -256,6 +260,40 @@ def test_joint_ranking_counts_the_length_and_the_repeats(family):
     assert joint.sequences_scores.tolist() == pytest.approx([max(found)[0] for found in scored], abs=1e-4)
 
 
+@pytest.mark.parametrize("ranked_by", ["tokens", "joint", "teacher"])
+def test_a_length_reward_divides_each_score_by_a_power_of_the_length(ranked_by):
+    model, sources = parallel_model("cmlm", **SMALL), random_sources(0, lengths=range(1, 20))
+    options = {**batch(sources), "length_beam_size": 4, "return_dict_in_generate": True}
+    options |= {"teacher": tiny_teacher()} if ranked_by == "teacher" else {"ranking": ranked_by}
+    plain = model.generate(**options, num_return_sequences=4)
+    scored = [
+        (score / len(tokens) ** 1.5, tokens)
+        for score, tokens in zip(plain.sequences_scores.tolist(), sentences(plain.sequences), strict=True)
+    ]
+    scores, expected = zip(*(max(scored[row : row + 4]) for row in range(0, len(scored), 4)), strict=True)
+    rewarded = model.generate(**options, length_reward=1.5)
+    assert sentences(rewarded.sequences) == list(expected) != sentences(plain.sequences)[::4]
+    assert rewarded.sequences_scores.tolist() == pytest.approx(scores, abs=1e-4)
+
+
+def test_pruning_keeps_the_length_that_a_reward_favours():
+    model = parallel_model("cmlm", **SMALL)
+    options = {**batch(random_sources(0, lengths=range(1, 9))), "decoding": "mask_predict"}
+    whole = sentences(model.generate(**options, length_reward=10))
+    pruned = sentences(model.generate(**options, length_reward=10, prune_lengths=True))
+    assert pruned == whole != sentences(model.generate(**options, prune_lengths=True))
+
+
+def test_a_length_reward_is_saved_with_the_model(tmp_path):
+    model, inputs = parallel_model("cmlm", **SMALL), batch(random_sources(0))
+    plain, rewarded = (sentences(model.generate(**inputs, length_reward=reward)) for reward in (0, 3))
+    model.generation_config.length_reward = 3
+    model.save_pretrained(tmp_path)
+    loaded = AutoModelForSeq2SeqLM.from_pretrained(tmp_path)
+    assert sentences(loaded.generate(**inputs)) == rewarded != plain
+    assert sentences(loaded.generate(**inputs, length_reward=0)) == plain
+
+
 def test_work_is_done_once_and_only_where_it_is_needed():
     model, sizes = (
         parallel_model("cmlm", **SMALL),
@@ -291,6 +329,8 @@ def test_work_is_done_once_and_only_where_it_is_needed():
             {"decoding": "mask_predict", "mask_repeat_variant": "A"},
             "is for decoding='mask_repeat_predict'",
         ),
+        ("cmlm", {"length_penalty": 2.0}, "no option length_penalty.*length_reward"),
+        *(("cmlm", {"length_reward": wrong}, "from -10 to 10") for wrong in ("2", 11, float("nan"))),
         ("cmlm", {"mask_repeat_variant": "X"}, "'W', 'A', 'F'"),
         ("cmlm", {"num_return_sequences": 6}, "length_beam_size, which is 5"),
         ("cmlm", {"length_beam_size": 10}, "9 length classes"),
