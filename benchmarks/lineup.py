@@ -91,7 +91,7 @@ class Lineup:
         folder, (_, codec) = self._scratch / "ctranslate2", self._model("stock")
         if not folder.exists():
             convert_for_ctranslate2(self._arguments.stock, codec, folder, self._shortlist("stock") or ())
-        return CTranslate2(folder, codec, self.device)
+        return CTranslate2(folder, codec, self.device, self._arguments.ctranslate2_threads)
 
 
 def peak_megabytes(arguments: Namespace, scratch: Path, name: str, texts: Sequence[str]) -> float | None:

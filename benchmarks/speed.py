@@ -98,6 +98,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--singly", type=int, default=64, help="how many sentences to time at batch 1")
     parser.add_argument("--limit", type=int, help="how many to time in batches (default: all)")
     parser.add_argument("--batch-sizes", type=int, nargs="+", help="to choose each system's best from")
+    parser.add_argument("--ctranslate2-threads", type=int, help="fewer can be faster (default: torch's)")
     parser.add_argument("--no-memory", action="store_true", help="do not measure peak memory")
     parser.add_argument(
         "--device", choices=["cpu", "cuda"], default="cuda" if torch.cuda.is_available() else "cpu"

@@ -9,7 +9,7 @@ from tabulate import tabulate
 from timing import Spread
 
 _COLOURS = {"Stock": "#777777", "CTranslate2": "#d55e00", "GLAT": "#0072b2", "MR-P": "#009e73"}
-_MARKERS = {"pruned": "X", "fast": "*", "beam": "s"}
+_MARKERS = {"lengths": "P", "pruned": "X", "fast": "*", "beam": "s"}
 
 
 @dataclass

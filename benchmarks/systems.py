@@ -60,14 +60,14 @@ def convert_for_ctranslate2(name: str, codec: Codec, folder: Path, shortlist: Co
 
 
 class CTranslate2:
-    """The tuned autoregressive peer, in int8, on as many threads as torch has."""
+    """The tuned autoregressive peer, in int8, by default on as many threads as torch has."""
 
-    def __init__(self, folder: Path, codec: Codec, device: str = "cpu") -> None:
+    def __init__(self, folder: Path, codec: Codec, device: str = "cpu", threads: int | None = None) -> None:
         import ctranslate2
 
         self._codec, self._has_shortlist = codec, (folder / "vmap.txt").exists()
         self._translator = ctranslate2.Translator(
-            str(folder), device, compute_type="int8", intra_threads=torch.get_num_threads()
+            str(folder), device, compute_type="int8", intra_threads=threads or torch.get_num_threads()
         )
 
     @classmethod
