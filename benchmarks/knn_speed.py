@@ -14,11 +14,11 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 from untrained import untrained
 
 from hf_nar import Datastore, KNNConfig
+from hf_nar.formats.files import read_entries
 from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.keys import KeyMaker
 from hf_nar.retrieval.states import output_layer
 from hf_nar.text.entries import Entry
-from hf_nar.text.files import read_entries
 
 _BLOCK = 512  # rows of a bare product: enough for its full speed
 

@@ -14,8 +14,8 @@ from xml.sax.saxutils import escape
 
 from transformers import pipeline
 
+from hf_nar.formats.files import read_entries
 from hf_nar.text.entries import Entry
-from hf_nar.text.files import read_entries
 
 
 def write_tmx(path: Path, entries: list[Entry], count: int) -> None:

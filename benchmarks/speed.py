@@ -23,7 +23,7 @@ from speed_report import Row, plot, table
 from systems import HAS_CTRANSLATE2
 from timing import Translate, interleave, rounds_of
 
-from hf_nar.text.files import read_entries
+from hf_nar.formats.files import read_entries
 
 _ROUNDS_AT_BATCH_1 = 4
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ..formats.files import read_sources
 from ..retrieval.codec import Codec
-from ..text.files import read_sources
 from ..training.decoding import default_batch_size
 from ..training.distillation import distill
 from . import options

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 
 from transformers import AutoModelForCausalLM
 
+from ..formats.files import read_entries
+from ..formats.reading import decode_text, naming_errors
 from ..retrieval.datastore import find_store
-from ..text.files import decode_text, naming_errors, read_entries
 from . import options
 
 if TYPE_CHECKING:

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..formats.files import read_entries
+from ..formats.records import json_lines
 from ..retrieval import storage
 from ..retrieval.datastore import Datastore, find_store, read_memories
 from ..retrieval.identity import ModelIdentity
-from ..text.entries import json_lines
-from ..text.files import read_entries
 from . import options
 
 

@@ -12,8 +12,8 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
+from ..formats.files import is_hub_name
 from ..retrieval.building import Processes
-from ..text.files import is_hub_name
 
 _LEAST_VOCABULARY = 2
 

@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from ..formats.files import read_entries
 from ..retrieval.datastore import read_memories
-from ..text.files import read_entries
 from . import options
 
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from transformers import pipeline
 
+from ..formats.aligned import find_pair
+from ..formats.documents import FILLED_SUFFIXES, Document, TextDocument, open_document
+from ..formats.reading import naming_errors
 from ..pipeline.explanation import explanation_page
-from ..text.aligned import find_pair
-from ..text.documents import FILLED_SUFFIXES, Document, TextDocument, open_document
-from ..text.files import naming_errors
 from ..text.segments import check_length
 from . import options
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
-from ..text.files import decode_text, naming_errors
+from ..formats.reading import decode_text, naming_errors
 from ..text.subwords import CONTINUED, Subwords
 
 logger = logging.getLogger(__name__)

@@ -6,9 +6,9 @@ from typing import Any
 
 from transformers import AutoModelForSeq2SeqLM, GenerationConfig, PreTrainedModel
 
+from ..formats.reading import naming_errors
 from ..modeling.configuration import ParallelConfig
 from ..modeling.tokenization import MosesBPETokenizer
-from ..text.files import naming_errors
 from ..text.languages import base_language, is_language
 from ..text.subwords import Subwords
 from .checkpoint import read_checkpoint

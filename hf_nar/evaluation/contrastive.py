@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..text.files import decode_text, naming_errors
+from ..formats.reading import decode_text, naming_errors
 
 
 class Item(NamedTuple):

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from ..retrieval.memory import TranslationMemory, match_rate
+from ..retrieval.memory import TranslationMemory
+from ..text.words import match_rate
 
 EXACT = "100%"
 _LEAST_RATES = {"95-99%": 0.95, "85-94%": 0.85, "75-84%": 0.75, "50-74%": 0.5, "0-49%": 0.0}

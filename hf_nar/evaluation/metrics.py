@@ -12,8 +12,8 @@ import torch
 from datasets import Features, List, Value
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..retrieval.memory import words
 from ..retrieval.states import batches_by_length, evaluating, pad_rows
+from ..text.words import words
 from .scores import make_bleu
 
 __all__ = ["BleuByLength", "ContrastiveAccuracy", "MeanPasses", "Perplexity", "Repeats", "RetrievalAccuracy"]

@@ -6,8 +6,8 @@ from typing import Any
 
 import jinja2
 
-from ..retrieval.memory import match_rate, words
 from ..text.entries import Entry, canonical
+from ..text.words import match_rate, words
 from .translator import Translation
 
 _WORD = re.compile(r"[^\W_]+")

@@ -5,12 +5,12 @@ import unicodedata
 from collections.abc import Sequence
 
 from ..retrieval.keys import KeyMaker
-from ..retrieval.memory import words
 from ..text.entries import Entry
 from ..text.masking import Masked
 from ..text.rejoining import rejoin
 from ..text.repair import Requirements
 from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
+from ..text.words import words
 from .decoder import Hypothesis
 
 # A copy of an entry's target is a fault if it is this many nats likelier for that entry's own source.

@@ -11,12 +11,12 @@ from ..retrieval.codec import Codec
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore
 from ..retrieval.keys import KeyMaker
-from ..retrieval.memory import match_rate
 from ..text import segments
 from ..text.entries import Entry
 from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
 from ..text.sentences import split_sentences
+from ..text.words import match_rate
 from .decoder import Hypothesis, Request, make_decoder
 from .finishing import Finisher
 

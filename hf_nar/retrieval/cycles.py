@@ -8,7 +8,7 @@ from collections import Counter
 
 import torch
 
-from .memory import words
+from ..text.words import words
 
 
 def allowed_repeats(source: str) -> int:

@@ -10,9 +10,9 @@ from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..text.aligned import without_partners
+from ..formats.aligned import without_partners
+from ..formats.files import read_entries
 from ..text.entries import Entry, canonical, with_unique_ids
-from ..text.files import read_entries
 from ..text.languages import same_language
 from . import hub, storage
 from .building import Processes, add_keys

@@ -7,7 +7,7 @@ from typing import Any
 import huggingface_hub
 from huggingface_hub.errors import EntryNotFoundError, RepositoryNotFoundError
 
-from ..text.files import is_hub_name
+from ..formats.files import is_hub_name
 from . import storage
 
 _STORE_FILES = [storage.MANIFEST, "part-*.arrow", "index-*.faiss", "tokenizer-*/*"]

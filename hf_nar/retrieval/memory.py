@@ -1,6 +1,5 @@
 """A translation memory's text, and the look-up of entries by their source."""
 
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
@@ -8,12 +7,10 @@ from itertools import count
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import Levenshtein
 
 from ..text.entries import Entry, canonical
+from ..text.words import words
 
-_UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]+|\S")
 _SHORTLIST = 64
 # Keeps a word that a tiny memory has seen from counting for nothing beside one that it has not.
 _RARITY_SMOOTHING = 20
@@ -24,15 +21,6 @@ _COVERED_DISCOUNT = 0.5
 class Match(NamedTuple):
     entry: int
     similarity: float  # Dice overlap of words and word pairs, weighted by their rarity
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(canonical(text).casefold())
-
-
-def match_rate(first: str, second: str) -> float:
-    """Word-level edit similarity, which is what translators' tools call a match percentage."""
-    return Levenshtein.normalized_similarity(words(first), words(second))
 
 
 class TranslationMemory:

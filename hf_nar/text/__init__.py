@@ -1,1 +1,1 @@
-"""Users' files and segments. Nothing here needs torch."""
+"""What is inside a segment: sentences, markup, numbers and repairs. Nothing here needs torch."""

@@ -10,12 +10,13 @@ from typing import Any, NamedTuple
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
+from ..formats.records import json_lines
 from ..retrieval.building import Processes
 from ..retrieval.codec import Codec
 from ..retrieval.identity import ModelIdentity
 from ..retrieval.parts import digest
 from ..retrieval.storage import publishing
-from ..text.entries import Entry, json_lines
+from ..text.entries import Entry
 from ..text.spelling import UNKNOWN
 from .decoding import translate_plainly
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, get_args, get_origin
 
-from ..text.files import decode_text, naming_errors
+from ..formats.reading import decode_text, naming_errors
 
 ARCHITECTURES = ("cmlm", "disco", "ccan", "glat", "teacher")
 _CHOICES = {

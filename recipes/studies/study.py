@@ -12,10 +12,10 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 
 from hf_nar import Datastore
+from hf_nar.formats.files import read_entries
 from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.memory import TranslationMemory
 from hf_nar.text.entries import Entry
-from hf_nar.text.files import read_entries
 
 LANGUAGES: dict[str, Any] = {"src_lang": "en", "tgt_lang": "de"}
 KNN_CORPORA = ("debian-it", "emea", "multidomain-koran")

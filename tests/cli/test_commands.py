@@ -5,7 +5,7 @@ import os
 import pytest
 
 from hf_nar import Datastore, KNNConfig
-from tests.text.test_documents import EMPTY_PO
+from tests.formats.test_documents import EMPTY_PO
 from tests.tiny import LANGUAGES, PAIRS, parallel_model, word_tokenizer
 
 

@@ -3,8 +3,9 @@ from itertools import pairwise
 
 import pytest
 
-from hf_nar.retrieval.memory import TranslationMemory, match_rate
+from hf_nar.retrieval.memory import TranslationMemory
 from hf_nar.text.entries import Entry
+from hf_nar.text.words import match_rate
 from tests.tiny import toy_pairs
 
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from .entries import Unit
-from .languages import base_language
+from ..text.languages import base_language
+from .units import Unit
 
 
 def find_pair(path: Path, src_lang: str, tgt_lang: str) -> tuple[Path, Path] | None:

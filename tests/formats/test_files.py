@@ -7,7 +7,7 @@ import datasets
 import polib
 import pytest
 
-from hf_nar.text.files import read_entries
+from hf_nar.formats.files import read_entries
 
 PAIRS = [("Open, then save", "Öffnen; dann speichern"), ('Say "hi"', 'Sag "hallo"'), ("a < b", "a < b?")]
 

@@ -5,8 +5,8 @@ import polib
 import pytest
 from lxml import etree
 
-from hf_nar.text.documents import open_document
-from hf_nar.text.files import read_entries
+from hf_nar.formats.documents import open_document
+from hf_nar.formats.files import read_entries
 
 PO = r"""# A translator's header.
 msgid ""

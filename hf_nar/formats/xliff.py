@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from lxml import etree
 
-from .entries import Unit, is_reversed
 from .inline import TaggedText
+from .units import Unit, is_reversed
 from .xml import PARSER_OPTIONS, clear_errors, local_name, plain_text
 
 logger = logging.getLogger(__name__)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Protocol
 
-from .files import MEMORY_ONLY_SUFFIXES, XLIFF_SUFFIXES, decode_text, naming_errors
+from .files import MEMORY_ONLY_SUFFIXES, XLIFF_SUFFIXES
 from .po import PoDocument
+from .reading import decode_text, naming_errors
 from .xliff import XliffDocument
 
 _PO_SUFFIXES = (".po", ".pot")

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from .entries import LACKS_LANGUAGE, Unit, find_columns, missing_languages
+from ..text.entries import Entry
+from .units import LACKS_LANGUAGE, Unit, find_columns, missing_languages
 
 _find_columns = lru_cache(maxsize=256)(find_columns)
 
@@ -70,3 +71,9 @@ def _text(value: Any, where: str) -> str | None:
     if value is None or isinstance(value, str):
         return value
     raise ValueError(f"{where} has {value!r:.40} where text should be.")
+
+
+def json_lines(entries: Iterable[Entry], src_lang: str, tgt_lang: str) -> Iterator[str]:
+    for entry in entries:
+        record = {"id": entry.id, "translation": {src_lang: entry.source, tgt_lang: entry.target}}
+        yield json.dumps(record, ensure_ascii=False) + "\n"

@@ -6,8 +6,8 @@ from typing import IO
 
 from lxml import etree
 
-from .entries import LACKS_LANGUAGE, Unit, missing_languages
-from .languages import find_language, same_language
+from ..text.languages import find_language, same_language
+from .units import LACKS_LANGUAGE, Unit, missing_languages
 from .xml import PARSER_OPTIONS, clear_errors, plain_text
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"

@@ -1,21 +1,20 @@
 """Opening a memory, whatever it is kept in."""
 
 import gzip
-import io
 import os
 import re
-import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any, cast
 
+from ..text.entries import Entry
 from .aligned import find_pair, read_aligned
-from .entries import Entry, Unit, complete_entries
 from .po import read_catalog
+from .reading import decode_text, naming_errors
 from .records import read_json_lines, read_records
 from .tables import read_table
 from .tmx import read_tmx
+from .units import Unit, complete_entries
 from .xliff import read_xliff
 
 _TABLE_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
@@ -24,26 +23,6 @@ _CATALOG_SUFFIXES = (".po", ".pot", ".mo")
 XLIFF_SUFFIXES = (".xlf", ".xliff", ".sdlxliff", ".mqxliff")
 MEMORY_ONLY_SUFFIXES = (".tmx", ".mo", ".csv", ".tsv", *_JSON_SUFFIXES, ".parquet")
 _SUFFIXES = (".tmx", *XLIFF_SUFFIXES, *_CATALOG_SUFFIXES, *_TABLE_SEPARATORS, *_JSON_SUFFIXES, ".parquet")
-
-
-@contextmanager
-def naming_errors(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{name}: {error}") from error
-
-
-def decode_text(data: bytes) -> str:
-    """UTF-8 text with Unix line ends."""
-    try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(f"Line {line} is not UTF-8. Save the file as UTF-8.") from error
-    if "\0" in text:
-        raise ValueError("It holds NUL bytes, so it is not UTF-8 text. Save the file as UTF-8.")
-    return text
 
 
 def is_hub_name(name: str) -> bool:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import polib
 
-from .entries import Unit, is_reversed
-from .languages import is_language, same_language
+from ..text.languages import is_language, same_language
+from .units import Unit, is_reversed
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from .entries import Columns, Unit, find_columns, missing_languages
-from .languages import is_language, parse_code
+from ..text.languages import is_language, parse_code
+from .units import Columns, Unit, find_columns, missing_languages
 
 logger = logging.getLogger(__name__)
 

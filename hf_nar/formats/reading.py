@@ -1,0 +1,27 @@
+"""Bytes as text, and errors that name their file."""
+
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def naming_errors(name: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise ValueError(f"{name}: {error}") from error
+
+
+def decode_text(data: bytes) -> str:
+    """UTF-8 text with Unix line ends."""
+    try:
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise ValueError(f"Line {line} is not UTF-8. Save the file as UTF-8.") from error
+    if "\0" in text:
+        raise ValueError("It holds NUL bytes, so it is not UTF-8 text. Save the file as UTF-8.")
+    return text

@@ -1,0 +1,109 @@
+"""What all readers of memories share."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from ..text.entries import Entry, canonical
+from ..text.languages import find_language, same_language
+from ..text.segments import check_length
+
+logger = logging.getLogger(__name__)
+
+LACKS_LANGUAGE = "one of the two languages missing"
+
+_SOURCE_HEADINGS = ("source", "src", "source text", "source segment", "original")
+_TARGET_HEADINGS = ("target", "tgt", "trg", "target text", "target segment", "translation")
+
+
+class Unit(NamedTuple):
+    """What a reader yields for each unit of its file."""
+
+    id: str | None = None
+    source: str | None = None
+    target: str | None = None
+    date: str = ""  # in a form that sorts
+    fault: str = ""  # why it must be skipped, worded to follow "3 with"
+
+
+class Columns(NamedTuple):
+    """Where a table or a record keeps each field."""
+
+    id: int | None
+    source: int
+    target: int
+
+
+def find_columns(headings: Sequence[str], src_lang: str, tgt_lang: str) -> Columns | None:
+    """Find the two sides by their languages or, failing that, by headings such as source and target."""
+    plain = [heading.strip().casefold().replace("_", " ") for heading in headings]
+    id_column = plain.index("id") if "id" in plain else None
+    source = find_language(src_lang, headings, speaker=tgt_lang)
+    target = find_language(tgt_lang, headings, speaker=src_lang)
+    if source is not None and target is not None and source != target:
+        sides = [headings.index(source), headings.index(target)]
+    else:
+        sides = [
+            index
+            for names in (_SOURCE_HEADINGS, _TARGET_HEADINGS)
+            for index in [plain.index(name) for name in names if name in plain][:1]
+        ]
+    if len(sides) < 2:
+        return None
+    for side in sides:
+        if plain.count(plain[side]) > 1:
+            raise ValueError(f"There are two columns named '{headings[side]}'. Rename or remove one.")
+    # "id" is also the code of Indonesian.
+    return Columns(None if id_column in sides else id_column, *sides)
+
+
+def is_reversed(src_lang: str, tgt_lang: str, source_label: str | None, target_label: str | None) -> bool:
+    """Whether a bilingual file runs from `tgt_lang` to `src_lang`. An unlabelled side fits any language."""
+    for wanted in ((src_lang, tgt_lang), (tgt_lang, src_lang)):
+        sides = zip(wanted, (source_label, target_label), strict=True)
+        if all(not label or same_language(language, label) for language, label in sides):
+            return wanted[0] != src_lang
+    raise ValueError(missing_languages(src_lang, tgt_lang, filter(None, (source_label, target_label))))
+
+
+def missing_languages(src_lang: str, tgt_lang: str, found: Iterable[str]) -> str:
+    listed = ", ".join(repr(label[:40]) for label in found) or "nothing"
+    return f"Looked for '{src_lang}' and '{tgt_lang}' but found {listed}."
+
+
+def complete_entries(units: Iterable[Unit], name: str) -> list[Entry]:
+    """Keep the units that have both sides, number those that have no id, and report the others."""
+    entries: list[Entry] = []
+    dates: list[str] = []
+    skipped: Counter[str] = Counter()
+    for unit in units:
+        source, target = unit.source or "", unit.target or ""
+        if unit.fault or not source.strip() or not target.strip():
+            skipped[unit.fault or ("no target" if source.strip() else "no source text")] += 1
+            continue
+        check_length(max(source, target, key=len))
+        entries.append(Entry((unit.id or "").strip() or str(len(entries) + 1), source, target))
+        dates.append(unit.date)
+    reasons = ", ".join(f"{number} with {reason}" for reason, number in skipped.most_common())
+    if not skipped and not entries:
+        raise ValueError("It has no entries.")
+    if not entries:
+        lacking = "sources" if set(skipped) == {"no source text"} else "targets"
+        raise ValueError(f"It has no {lacking} that can be used: {reasons}.")
+    if skipped:
+        logger.warning("%s: read %d pairs and skipped %d (%s).", name, len(entries), skipped.total(), reasons)
+    return _newest_last(entries, dates) if any(dates) else entries
+
+
+def _newest_last(entries: list[Entry], dates: list[str]) -> list[Entry]:
+    """The last of several entries for one source is the one that counts, so they trade places by date."""
+    places = defaultdict(list)
+    for place, entry in enumerate(entries):
+        places[canonical(entry.source)].append(place)
+    ordered = list(entries)
+    for rivals in places.values():
+        if len(rivals) > 1 and all(dates[place] for place in rivals):
+            for place, by_date in zip(rivals, sorted(rivals, key=dates.__getitem__), strict=True):
+                ordered[place] = entries[by_date]
+    return ordered

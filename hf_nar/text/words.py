@@ -1,0 +1,19 @@
+"""The words by which texts are compared."""
+
+import re
+
+from rapidfuzz.distance import Levenshtein
+
+from .entries import canonical
+
+_UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
+_WORD = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]+|\S")
+
+
+def words(text: str) -> list[str]:
+    return _WORD.findall(canonical(text).casefold())
+
+
+def match_rate(first: str, second: str) -> float:
+    """Word-level edit similarity, which is what translators' tools call a match percentage."""
+    return Levenshtein.normalized_similarity(words(first), words(second))
