@@ -40,7 +40,7 @@ def generating(model: PreTrainedModel, codec: Codec, batch_size: int, **options:
 
     def decode(sources: list[list[int]]) -> list[list[int]]:
         input_ids, mask = pad_rows(sources, codec.tokenizer.pad_token_id, model.device)
-        settings = codec.generate_options | {"max_length": _most_tokens(sources)} | options
+        settings = codec.generate_options | {"max_length": _max_tokens(sources)} | options
         if settings.get("num_beams") == 1:
             settings.pop("early_stopping", None)
         return model.generate(input_ids=input_ids, attention_mask=mask.long(), **settings).tolist()
@@ -83,7 +83,7 @@ class CTranslate2:
             results = self._translator.translate_batch(
                 [tokenizer.convert_ids_to_tokens(ids) for ids in sources],
                 beam_size=beams,
-                max_decoding_length=_most_tokens(sources),
+                max_decoding_length=_max_tokens(sources),
                 use_vmap=self._has_shortlist,
             )
             return [tokenizer.convert_tokens_to_ids(result.hypotheses[0]) for result in results]
@@ -91,5 +91,5 @@ class CTranslate2:
         return batched(self._codec, decode, batch_size)
 
 
-def _most_tokens(sources: list[list[int]]) -> int:
+def _max_tokens(sources: list[list[int]]) -> int:
     return 3 * max(map(len, sources)) + _SPARE_TOKENS

@@ -15,7 +15,7 @@ from transformers import (
 from ..formats.files import is_hub_name
 from ..retrieval.building import Processes
 
-_LEAST_VOCABULARY = 2
+_MIN_VOCABULARY = 2
 
 
 def positive_int(text: str) -> int:
@@ -57,6 +57,6 @@ def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrain
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     # Given none of its files, transformers makes an empty tokenizer and says nothing.
     tokenizer = AutoTokenizer.from_pretrained(name)
-    if len(tokenizer) - len(tokenizer.all_special_ids) < _LEAST_VOCABULARY:
+    if len(tokenizer) - len(tokenizer.all_special_ids) < _MIN_VOCABULARY:
         raise ValueError(f"{name} has no tokenizer files.")
     return tokenizer

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 _ENTRY = re.compile(r"(.+?)[ \t]+-?\d+")
 _MERGE = re.compile(r"([^ \t]+)[ \t]+([^ \t]+)(?:[ \t]+\d+)?")  # fastBPE adds a count
 _WORDS_TO_CHECK = 5000
-_LEAST_REPRODUCED = 0.9
+_MIN_REPRODUCED = 0.9
 
 
 def read_subwords(dictionary: Path, codes: Path | None, specials: Sequence[str]) -> Subwords:
@@ -43,7 +43,7 @@ def check_codes(side: Subwords, dictionary: Path, codes: Path | None) -> None:
         return
     words = [symbol for symbol in side.symbols if symbol.isalpha()]
     whole = [side.pieces(word) == [word] for word in words[:_WORDS_TO_CHECK]]
-    if sum(whole) < _LEAST_REPRODUCED * len(whole):
+    if sum(whole) < _MIN_REPRODUCED * len(whole):
         logger.warning(
             f"The codes in {codes} make only {sum(whole) / len(whole):.0%} of the words in {dictionary}. "
             "They are not the ones that the model was trained with, so translations will be worse."

@@ -24,9 +24,9 @@ from ..retrieval.states import (
 from ..retrieval.votes import Neighbours, count_votes
 
 _LOGITS_PER_BATCH = {"cpu": 2**24, "accelerator": 2**27}
-_MOST_TOKENS_PER_BATCH = 4096
+_MAX_TOKENS_PER_BATCH = 4096
 # Under weight 1, a token that no neighbour has would make a whole sum infinite.
-_LEAST_PROBABILITY = 1e-30
+_MIN_PROBABILITY = 1e-30
 
 
 class Found(NamedTuple):
@@ -69,7 +69,7 @@ class Forced:
             support = (shares[offset:] * agrees).sum(dim=-1)
             total[covered] += in_pair * self.log_probs[covered].exp().lerp(support, weight[offset:, 0])
             windows[covered] += in_pair
-        return (total / windows).clamp(min=_LEAST_PROBABILITY).log()
+        return (total / windows).clamp(min=_MIN_PROBABILITY).log()
 
     def totals(self, settings: Settings | None = None) -> list[float]:
         """Each pair's log-probability: with the memory under `settings`, or by the model alone."""
@@ -118,11 +118,11 @@ def force(
     run = run or partial(_own_pass, model, codec)
     sources, targets = _encode(codec, pairs)
     logits = _LOGITS_PER_BATCH["cpu" if model.device.type == "cpu" else "accelerator"]
-    most_tokens = min(logits // output_layer(model).out_features, _MOST_TOKENS_PER_BATCH)
+    max_tokens = min(logits // output_layer(model).out_features, _MAX_TOKENS_PER_BATCH)
     lengths = [max(map(len, sides)) for sides in zip(sources, targets, strict=True)]
     pieces: list[list[Forced]] = [[] for _ in lookups]
     with evaluating(model):
-        for batch in batches_by_length(lengths, most_tokens):
+        for batch in batches_by_length(lengths, max_tokens):
             input_ids, mask = pad_rows(
                 [sources[i] for i in batch], codec.tokenizer.pad_token_id, model.device
             )

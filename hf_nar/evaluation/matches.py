@@ -7,8 +7,8 @@ from ..retrieval.memory import TranslationMemory
 from ..text.words import match_rate
 
 EXACT = "100%"
-_LEAST_RATES = {"95-99%": 0.95, "85-94%": 0.85, "75-84%": 0.75, "50-74%": 0.5, "0-49%": 0.0}
-BANDS = (EXACT, *_LEAST_RATES)
+_MIN_RATES = {"95-99%": 0.95, "85-94%": 0.85, "75-84%": 0.75, "50-74%": 0.5, "0-49%": 0.0}
+BANDS = (EXACT, *_MIN_RATES)
 
 
 class BestMatch(NamedTuple):
@@ -26,4 +26,4 @@ def _best_match(memory: TranslationMemory, source: str) -> BestMatch:
     entries = [memory.entries[match.entry] for match in memory.similar(source)]
     rated = [(round(match_rate(source, entry.source), 9), entry.target) for entry in entries]
     rate, target = max(rated, key=lambda pair: pair[0], default=(0.0, ""))
-    return BestMatch(next(band for band, least in _LEAST_RATES.items() if rate >= least), target)
+    return BestMatch(next(band for band, least in _MIN_RATES.items() if rate >= least), target)

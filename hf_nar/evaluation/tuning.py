@@ -27,8 +27,8 @@ FIXED_WEIGHTS = (0.1, 0.2, 0.3, 0.45, 0.6, 0.75, 0.9)
 _WEIGHT_LIMITS = (None, 0.9, 0.7, 0.5)
 _TEMPERATURES = (0.01, 0.03, 0.1, 0.3, 1.0, 3.0)  # in the store's unit of distance, squared
 _SHORTLIST = 3
-_FEWEST_PAIRS = 10
-_MOST_HELD_OUT = 0.2
+_MIN_PAIRS = 10
+_MAX_HELD_OUT = 0.2
 
 
 class Choice(NamedTuple):
@@ -50,7 +50,7 @@ def held_out(store: Datastore, count: int) -> list[Entry]:
     """A fixed sample of the entries in force, and at most a fifth of them."""
     newest = {canonical(entry.source): entry for entry in store}
     sample = sorted(newest.values(), key=lambda entry: zlib.crc32(entry.target.encode()))
-    return sample[: min(count, int(len(sample) * _MOST_HELD_OUT))]
+    return sample[: min(count, int(len(sample) * _MAX_HELD_OUT))]
 
 
 def temperatures(unit: float) -> list[float]:
@@ -78,9 +78,9 @@ def tune(
     codec = store._retriever_for(model).codec
     pairs = [(entry.source, entry.target) for entry in validation]
     pairs = [pair for pair, fit in zip(pairs, fits(codec, pairs), strict=True) if fit] if pairs else []
-    if len(pairs) < _FEWEST_PAIRS:
+    if len(pairs) < _MIN_PAIRS:
         raise ValueError(
-            f"Tuning needs at least {_FEWEST_PAIRS} pairs that fit the model, and has {len(pairs)}. "
+            f"Tuning needs at least {_MIN_PAIRS} pairs that fit the model, and has {len(pairs)}. "
             "Give more validation pairs."
         )
     sources, references = zip(*pairs, strict=True)

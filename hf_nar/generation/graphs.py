@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-_MOST_GRAPHS = 128
+_MAX_GRAPHS = 128
 
 
 class _Graph(NamedTuple):
@@ -35,7 +35,7 @@ class Graphed:
         with self._lock, torch.cuda.device(inputs[0].device):
             if shapes not in self._graphs:
                 self._graphs[shapes] = self._capture(inputs, capacity)
-                if len(self._graphs) > _MOST_GRAPHS:
+                if len(self._graphs) > _MAX_GRAPHS:
                     self._graphs.popitem(last=False)
             self._graphs.move_to_end(shapes)
             graph, buffers, outputs = self._graphs[shapes]

@@ -14,7 +14,7 @@ class Layout:
     # The candidates are the lengths round the likeliest, not the likeliest ones.
     length_window: bool = False
     # The fewest tokens that a pass of Mask-Predict masks.
-    least_masks: int = 1
+    min_masks: int = 1
     # The special tokens that are never predicted, and whether the others share out their probability.
     banned: tuple[str, ...] = ("pad_token_id", "eos_token_id", "mask_token_id")
     renormalizes: bool = False
@@ -28,6 +28,6 @@ LAYOUTS = {
     "disco": Layout(length_token=True, scored_given_tokens=1),
     # Its mask is <unk>, which it may also predict.
     "fairseq": Layout(
-        start_id=0, length_window=True, least_masks=0, banned=("pad_token_id",), scored_given_tokens=2
+        start_id=0, length_window=True, min_masks=0, banned=("pad_token_id",), scored_given_tokens=2
     ),
 }

@@ -18,7 +18,7 @@ from ..retrieval.votes import Neighbours, Votes
 from .interpolation import banned_as_neginf, interpolate, log_totals
 
 # Under weight 1, a re-scored token would otherwise reach probability 0 and take its beam with it.
-_LEAST_PROBABILITY_RATIO = 1e-10
+_MIN_PROBABILITY_RATIO = 1e-10
 
 
 @dataclass
@@ -191,7 +191,7 @@ def _update_earlier_tokens(step: _Step, neighbours: Neighbours, votes: Votes) ->
     chosen = step.input_ids.flip(-1)[..., :count]
     agrees = neighbours.tokens[..., 1 : count + 1] == chosen[:, :, None]  # [sentences, beams, k, offsets]
     support = (votes.shares[..., None] * agrees).sum(dim=2)
-    kept = (1 - votes.weight).clamp(min=_LEAST_PROBABILITY_RATIO)
+    kept = (1 - votes.weight).clamp(min=_MIN_PROBABILITY_RATIO)
     step.token_log_probs = (kept.log() + old).logaddexp((votes.weight * support).log())
     # A beam that began with a banned token is dead already.
     return (step.token_log_probs - old).nan_to_num(0.0, posinf=0.0).sum(dim=-1, keepdim=True)

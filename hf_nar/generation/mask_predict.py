@@ -33,7 +33,7 @@ def mask_predict(
     for step in range(steps):
         masked = canvas.free[rows]
         if step > 0:
-            tokens, least = canvas.tokens[rows], model.config.conventions.least_masks
+            tokens, least = canvas.tokens[rows], model.config.conventions.min_masks
             masked = select_masks(
                 tokens, canvas.log_probs[rows], masked, step, steps, step in repeat_steps, least
             )

@@ -22,7 +22,7 @@ SAVED_OPTIONS = (
 )
 
 _VARIANTS = (None, "W", "A", "F")
-_MOST_REWARD = 10  # a length to a higher power could overflow
+_MAX_REWARD = 10  # a length to a higher power could overflow
 # Seq2SeqTrainer passes these. Decoding must not look at labels.
 _IGNORED = ("labels", "synced_gpus", "decoder_input_ids", "token_type_ids")
 # Stock options whose neutral value is what a parallel model does anyway.
@@ -69,9 +69,9 @@ class Options:
             )
         if self.ranking not in RANKINGS:
             raise ValueError(f"ranking must be one of {RANKINGS}, not {self.ranking!r}.")
-        if not isinstance(self.length_reward, int | float) or not abs(self.length_reward) <= _MOST_REWARD:
+        if not isinstance(self.length_reward, int | float) or not abs(self.length_reward) <= _MAX_REWARD:
             raise ValueError(
-                f"length_reward must be from -{_MOST_REWARD} to {_MOST_REWARD}, not {self.length_reward!r}."
+                f"length_reward must be from -{_MAX_REWARD} to {_MAX_REWARD}, not {self.length_reward!r}."
             )
         if self.decoding == "one_pass" and self.num_iterations != 1:
             raise ValueError("decoding='one_pass' takes no num_iterations but 1.")
@@ -87,7 +87,7 @@ class Options:
             raise TypeError(f"shortlist must be a list of token ids, not a {type(self.shortlist).__name__}.")
 
     @property
-    def most_tokens(self) -> int | None:
+    def max_tokens(self) -> int | None:
         """That a hypothesis may have before its </s>."""
         limit = self.max_new_tokens or self.max_length
         return limit and limit - 1

@@ -68,8 +68,8 @@ class ParallelGenerationMixin(GenerationMixin):
         with torch.no_grad() if options.fast else evaluating(self):
             encoded = model.encode(input_ids, mask)
             lengths = self.likeliest_lengths(encoded, options.length_beam_size)
-            if options.most_tokens:
-                lengths = lengths.clamp(max=options.most_tokens)
+            if options.max_tokens:
+                lengths = lengths.clamp(max=options.max_tokens)
             sentences = torch.arange(len(input_ids), device=lengths.device)
             owners = sentences.repeat_interleave(options.length_beam_size)
             canvas = Canvas.blank(
@@ -219,8 +219,8 @@ def _sequences(canvas: Canvas, sources: torch.Tensor | None, config: Any, option
     kept = canvas.free & (canvas.tokens != config.eos_token_id)
     if options.remove_duplicates:
         kept &= ~stray_repeats(canvas.tokens, canvas.free, sources)
-    if options.most_tokens:
-        kept &= kept.cumsum(dim=1) <= options.most_tokens
+    if options.max_tokens:
+        kept &= kept.cumsum(dim=1) <= options.max_tokens
     ended = torch.nn.functional.pad(canvas.tokens, (0, 1), value=config.eos_token_id)
     return _compact(ended, torch.nn.functional.pad(kept, (0, 1), value=True), config.pad_token_id)
 

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 # On a CPU thread, products reach their full speed at about this many positions. More only spill the cache.
 _POSITIONS_PER_THREAD = 256
 # Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
-_MOST_GRAPHED_POSITIONS = 8192
+_MAX_GRAPHED_POSITIONS = 8192
 _GRAPHED_WIDTH_STEP = 16
 
 # Kept beside the model and not on it, so the model saves, copies and pickles as before.
@@ -211,7 +211,7 @@ class CudaEngine(HalfEngine):
         """None if no graph should run them. Past the model's limit, checking lengths waits for the host."""
         rows, width = ids.shape
         padded = width + -width % _GRAPHED_WIDTH_STEP
-        fits = padded <= self.twin.config.max_position_embeddings and rows * padded <= _MOST_GRAPHED_POSITIONS
+        fits = padded <= self.twin.config.max_position_embeddings and rows * padded <= _MAX_GRAPHED_POSITIONS
         return padded - width if fits else None
 
 

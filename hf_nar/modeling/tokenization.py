@@ -14,7 +14,7 @@ logger = logging.getLogger(__name__)
 
 _FILE = "moses_bpe.json"
 _TOKENS_TO_JUDGE = 100
-_MOST_UNKNOWN = 0.05
+_MAX_UNKNOWN = 0.05
 _TEXTS_WATCHED = 1000
 
 
@@ -86,7 +86,7 @@ class MosesBPETokenizer(PreTrainedTokenizer):
     def _warns_of_unknown(self, pieces: list[str]) -> bool:
         self._read += len(pieces)
         self._unknown += sum(piece not in self.encoder for piece in pieces)
-        too_many = self._read >= _TOKENS_TO_JUDGE and self._unknown > _MOST_UNKNOWN * self._read
+        too_many = self._read >= _TOKENS_TO_JUDGE and self._unknown > _MAX_UNKNOWN * self._read
         if too_many:
             logger.warning(
                 f"{self._unknown / self._read:.0%} of the source tokens are not in the model's dictionary. "

@@ -24,7 +24,7 @@ from ..retrieval.states import is_parallel, pad_rows
 _warn_once = cache(logging.getLogger(__name__).warning)
 
 # Checkpoints often carry no max_length, or a leftover 20.
-_LEAST_DEFAULT_LENGTH = 256
+_MIN_DEFAULT_LENGTH = 256
 # Sentence-level models drop clauses of longer sources, whatever their position limit.
 _LONGEST_SOURCE = 110
 # A source's length counts its prefix, and short sentences vary much.
@@ -60,12 +60,12 @@ class Decoder(ABC):
 
     wanted: int  # translations of each sentence
     samples = False
-    _most_tokens: int  # that a hypothesis can have before its </s>
+    _max_tokens: int  # that a hypothesis can have before its </s>
 
     def __init__(self, model: PreTrainedModel, codec: Codec) -> None:
         self._model, self._codec = model, codec
         configured = codec.generate_options.get("max_length") or model.generation_config.max_length or 0
-        self._default_length = min(max(configured, _LEAST_DEFAULT_LENGTH), codec.max_tokens)
+        self._default_length = min(max(configured, _MIN_DEFAULT_LENGTH), codec.max_tokens)
         # A translation may need twice the tokens of its source.
         self.max_source_tokens = min(self._default_length // 2, _LONGEST_SOURCE)
 
@@ -98,7 +98,7 @@ class Decoder(ABC):
         length = tokens.index(end_id) if end_id in tokens else len(tokens)
         return Hypothesis(
             self._codec.decode_target(tokens[:length]),
-            was_cut=length >= self._most_tokens,
+            was_cut=length >= self._max_tokens,
             is_short=length < source_length / 2 - _SHORTNESS_ALLOWANCE,
         )
 
@@ -139,7 +139,7 @@ class _AutoregressiveDecoder(Decoder):
         if new_tokens := self._setting("max_new_tokens"):
             self._options |= {"max_length": new_tokens + 1, "max_new_tokens": None}
         # Some models force </s> at the limit, so one in the last place proves nothing.
-        self._most_tokens = self._options["max_length"] - 2
+        self._max_tokens = self._options["max_length"] - 2
 
         beams = self._setting("num_beams") or 1
         if beams == 1 and "early_stopping" not in options:
@@ -193,7 +193,7 @@ class _ParallelDecoder(Decoder):
         self._options = options | {"return_dict_in_generate": True, "output_passes": False}
         resolved = resolve_options(self._options, self._config, model.decodings)
         self.wanted = resolved.num_return_sequences
-        self._most_tokens = (resolved.max_new_tokens or resolved.max_length or codec.max_tokens) - 1
+        self._max_tokens = (resolved.max_new_tokens or resolved.max_length or codec.max_tokens) - 1
 
     def _generate(self, input_ids: torch.Tensor, mask: torch.Tensor, lookup_texts: list[str]) -> torch.Tensor:
         output = self._model.generate(

@@ -25,7 +25,7 @@ from .states import (
 _CACHE_BYTES = 2**29
 # The logits are the largest tensor of a batch, so their size sets the batch's.
 _LOGITS_PER_BATCH = {"cpu": 2**23 + 2**22, "accelerator": 2**27 + 2**26}
-_MOST_TOKENS_PER_BATCH = 8192
+_MAX_TOKENS_PER_BATCH = 8192
 
 # Their logits are the output layer's, plus any final_logits_bias. Others may cap or scale them.
 _PLAIN_LOGITS = ("t5", "mt5", "marian", "bart", "mbart", "m2m_100", "fsmt")
@@ -72,15 +72,15 @@ class KeyMaker:
     def _batches(self, sources: list[list[int]], targets: list[list[int]]) -> Iterator[list[int]]:
         """Bands of like target length, each cut up by source length, so that neither side is much padded."""
         logits = _LOGITS_PER_BATCH["cpu" if self.model.device.type == "cpu" else "accelerator"]
-        most_tokens = min(logits // output_layer(self.model).out_features, _MOST_TOKENS_PER_BATCH)
+        max_tokens = min(logits // output_layer(self.model).out_features, _MAX_TOKENS_PER_BATCH)
         fitting = [
             i for i in range(len(sources)) if max(len(sources[i]), len(targets[i])) <= self.codec.max_tokens
         ]
-        band_tokens = max(most_tokens, math.isqrt(most_tokens * sum(len(targets[i]) for i in fitting)))
+        band_tokens = max(max_tokens, math.isqrt(max_tokens * sum(len(targets[i]) for i in fitting)))
         for places in batches_by_length([len(targets[i]) for i in fitting], band_tokens):
             band = [fitting[place] for place in places]
             width = len(targets[band[-1]])
-            for batch in batches_by_length([len(sources[i]) + width for i in band], 2 * most_tokens):
+            for batch in batches_by_length([len(sources[i]) + width for i in band], 2 * max_tokens):
                 yield [band[place] for place in batch]
 
     def _force(self, sources: list[list[int]], targets: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:

@@ -23,10 +23,10 @@ from .memory import Match, TranslationMemory
 from .parts import Keys, Part
 from .search import AllSearch, KeyTable, SimilarSearch
 from .storage import Contents
-from .votes import LEAST_SIMILARITY, Neighbours, Votes, count_votes, distance_unit, sentence_gate
+from .votes import MIN_SIMILARITY, Neighbours, Votes, count_votes, distance_unit, sentence_gate
 
-_FEWEST_ENTRIES = 12
-_MOST_ENTRIES = 48
+_MIN_ENTRIES = 12
+_MAX_ENTRIES = 48
 _SHARE_OF_BEST = 0.5
 _CALIBRATION_ENTRIES = 16
 
@@ -78,15 +78,13 @@ class Retriever:
         """The entries that the *similar* scope searches for `text`."""
         known = {} if self._found is None else self._found
         if text not in known:
-            known[text] = self.memory.similar(text, _MOST_ENTRIES)
+            known[text] = self.memory.similar(text, _MAX_ENTRIES)
         found = known[text]
-        if not found or (gate and found[0].similarity <= LEAST_SIMILARITY):
+        if not found or (gate and found[0].similarity <= MIN_SIMILARITY):
             return []
         # A close match needs little help. Without one, many loose matches add up to the domain's wording.
         least = found[0].similarity * _SHARE_OF_BEST
-        return [
-            match for rank, match in enumerate(found) if rank < _FEWEST_ENTRIES or match.similarity >= least
-        ]
+        return [match for rank, match in enumerate(found) if rank < _MIN_ENTRIES or match.similarity >= least]
 
     def start(
         self, texts: Sequence[str], settings: Settings, device: torch.device, quick: KeyMaker | None = None
@@ -139,7 +137,7 @@ class Retriever:
         return sum(counts, np.zeros(vocabulary_size, np.int64))
 
     def _affordable(self, matches: list[Match]) -> list[Match]:
-        first, rest = matches[:_FEWEST_ENTRIES], matches[_FEWEST_ENTRIES:]
+        first, rest = matches[:_MIN_ENTRIES], matches[_MIN_ENTRIES:]
         stored = self._stored_keys([match.entry for match in rest])
         return first + [match for match in rest if match.entry in stored]
 

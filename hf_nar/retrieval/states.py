@@ -42,11 +42,11 @@ def pad_rows(
     return ids.to(device), mask.to(device)
 
 
-def batches_by_length(lengths: Sequence[int], most_tokens: int) -> Iterator[list[int]]:
-    """Indices, shortest first, in batches that hold at most `most_tokens` once padded, or one row."""
+def batches_by_length(lengths: Sequence[int], max_tokens: int) -> Iterator[list[int]]:
+    """Indices, shortest first, in batches that hold at most `max_tokens` once padded, or one row."""
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__):
-        if batch and (len(batch) + 1) * lengths[index] > most_tokens:
+        if batch and (len(batch) + 1) * lengths[index] > max_tokens:
             yield batch
             batch = []
         batch.append(index)

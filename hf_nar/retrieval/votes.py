@@ -14,7 +14,7 @@ _DISTANCE = 4.8
 _SIMILARITY = 5.2
 _SURPRISE = 0.55
 # The gate opens as the best entry's similarity to the input rises through this range.
-LEAST_SIMILARITY = 0.1
+MIN_SIMILARITY = 0.1
 _FULL_SIMILARITY = 0.15
 
 
@@ -33,7 +33,7 @@ class Votes(NamedTuple):
 
 
 def sentence_gate(best_similarity: torch.Tensor) -> torch.Tensor:
-    return ((best_similarity - LEAST_SIMILARITY) / (_FULL_SIMILARITY - LEAST_SIMILARITY)).clamp(0, 1)
+    return ((best_similarity - MIN_SIMILARITY) / (_FULL_SIMILARITY - MIN_SIMILARITY)).clamp(0, 1)
 
 
 def distance_unit(vectors: torch.Tensor, tokens: torch.Tensor) -> float:

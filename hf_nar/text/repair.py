@@ -10,7 +10,7 @@ from .spelling import Chooser
 
 # Trying places costs a pass of the model for each, so it is bounded.
 _PLACES_TRIED = 10
-_MOST_SCORED_INSERTIONS = 8
+_MAX_SCORED_INSERTIONS = 8
 _SIGNS = r"(?P<currency>[$¢-¥₠-⃀])|(?P<comparison>[<>≤≥](?= ?\d))"
 _WORD_GAP = re.compile(r"(?<=\S)(?=\s)|(?<=\w)(?=[.,:;!?)]+(?:\s|$))|(?<=[\u3000-\u9fff])|^|$")
 
@@ -46,9 +46,7 @@ class Requirements:
         """The translation, unmasked, and a flag for each change that it needed."""
         translation, flags = self._correct(translation, choose)
         for number, span in enumerate(self._compare(translation).missing):
-            translation = self._insert(
-                translation, span, choose if number < _MOST_SCORED_INSERTIONS else None
-            )
+            translation = self._insert(translation, span, choose if number < _MAX_SCORED_INSERTIONS else None)
             flags.append(f"put back {self._shown(span.text)} at a guessed place")
         flags += [f"could not keep {self._shown(span.text)}" for span in self._compare(translation).missing]
         translation, order_flags = self._reorder(translation)

@@ -16,7 +16,7 @@ _POLYNOMIAL = (3.4445, -4.7750, 2.0315)
 _ROUNDS = 5
 # AdamW's updates have about this root mean square, so one learning rate serves both (Liu et al., 2025).
 _UPDATE_SIZE = 0.2
-_LEAST_SIDE = 8
+_MIN_SIDE = 8
 
 
 def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimizer:
@@ -24,7 +24,7 @@ def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimi
     matrices = {
         layer.weight
         for layer in model.modules()
-        if isinstance(layer, nn.Linear) and layer not in heads and min(layer.weight.shape) >= _LEAST_SIDE
+        if isinstance(layer, nn.Linear) and layer not in heads and min(layer.weight.shape) >= _MIN_SIDE
     }
     factors = _rate_factors(model, recipe)
     trained = [p for p in model.parameters() if p.requires_grad and p not in factors]

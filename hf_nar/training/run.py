@@ -24,7 +24,7 @@ from .vocabulary import train_tokenizer
 
 _NEW_MODEL_RATES = {"muon": 5e-3, "adamw": 2e-3}
 _FINE_TUNING_RATE = 3e-4
-_MOST_HELD_OUT = 1000
+_MAX_HELD_OUT = 1000
 _HELD_OUT_SHARE = 0.05
 
 
@@ -96,7 +96,7 @@ def hold_out(pairs: Sequence[Entry]) -> tuple[list[Entry], list[Entry]]:
     by_source = {pair.source: pair for pair in pairs}
     if len(by_source) < 2:
         raise ValueError("Training needs at least two pairs: one to learn from and one to validate on.")
-    count = max(1, min(int(len(by_source) * _HELD_OUT_SHARE), _MOST_HELD_OUT))
+    count = max(1, min(int(len(by_source) * _HELD_OUT_SHARE), _MAX_HELD_OUT))
     held = dict(random.Random(0).sample(list(by_source.items()), count))
     return [pair for pair in pairs if pair.source not in held], list(held.values())
 

@@ -15,15 +15,15 @@ _SPECIALS = {
     "mask_token": "<mask>",
 }
 _BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
-_LEAST_SIZE = 300
+_MIN_SIZE = 300
 # No piece spans a word and its punctuation, and each digit stands alone, so that numbers can be copied.
 _WORD_OR_SIGN = r"▁?[\p{L}\p{M}]+|▁?[^▁\p{L}\p{M}]"
 
 
 def train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:
     """BPE with byte fallback. Nothing is normalised, so decoding gives the text back."""
-    if size < _LEAST_SIZE:
-        raise ValueError(f"vocabulary must be at least {_LEAST_SIZE}, since the bytes alone take 256.")
+    if size < _MIN_SIZE:
+        raise ValueError(f"vocabulary must be at least {_MIN_SIZE}, since the bytes alone take 256.")
     characters: Counter[str] = Counter()
     for text in texts:
         characters.update(text)

@@ -20,7 +20,7 @@ from .table import Table
 
 BEAMS = 4
 _SOURCE_TOKENS_PER_BATCH = 30_000 if torch.cuda.is_available() else 3_000
-_LEAST_WIDTH = 25  # each sentence costs its logits, however short it is
+_MIN_WIDTH = 25  # each sentence costs its logits, however short it is
 _LONGEST = 256
 _STEPS_BETWEEN_CHECKS = 4  # a check waits for the device
 
@@ -33,7 +33,7 @@ class Mixing(NamedTuple):
     raw: bool = False  # the update starts from the model's own probability, not from the one already mixed
 
 
-def most_tokens(source_length: int) -> int:
+def max_tokens(source_length: int) -> int:
     return min(source_length * 3 // 2 + 20, _LONGEST)
 
 
@@ -44,9 +44,7 @@ def translate(
     encoded = codec.encode_sources(sources) * len(grid)
     mixings = [mixing for mixing in grid for _ in sources]
     texts = [""] * len(encoded)
-    for batch in batches_by_length(
-        [max(len(row), _LEAST_WIDTH) for row in encoded], _SOURCE_TOKENS_PER_BATCH
-    ):
+    for batch in batches_by_length([max(len(row), _MIN_WIDTH) for row in encoded], _SOURCE_TOKENS_PER_BATCH):
         rows = _search(model, codec, table, [encoded[i] for i in batch], [mixings[i] for i in batch])
         for index, row in zip(batch, rows, strict=True):
             texts[index] = codec.decode_target(row)
@@ -62,7 +60,7 @@ def _search(
     input_ids, mask = pad_rows(sources, pad_id, device)
     encoded = model.get_encoder()(input_ids=input_ids, attention_mask=mask.long())[0]
     encoded, mask = encoded.repeat_interleave(BEAMS, dim=0), mask.long().repeat_interleave(BEAMS, dim=0)
-    limits = torch.tensor([most_tokens(len(row)) for row in sources], device=device)
+    limits = torch.tensor([max_tokens(len(row)) for row in sources], device=device)
     longest = int(limits.max())
     best = torch.full((len(sources), longest), pad_id, device=device)
     best_scores = torch.full((len(sources),), -torch.inf, device=device)

@@ -21,8 +21,8 @@ LANGUAGES: dict[str, Any] = {"src_lang": "en", "tgt_lang": "de"}
 KNN_CORPORA = ("debian-it", "emea", "multidomain-koran")
 TUNED_CORPORA = ("emea", "jrc-acquis")
 CORPORA = ("debian-it", "emea", "jrc-acquis", "multidomain-koran")
-_MOST_PAIRS = 1000
-_MOST_VALIDATION_PAIRS = 300  # for beam search; multi30k is for parallel models, which are cheap
+_MAX_PAIRS = 1000
+_MAX_VALIDATION_PAIRS = 300  # for beam search; multi30k is for parallel models, which are cheap
 
 Row = dict[str, Any]
 
@@ -51,7 +51,7 @@ class Study:
         if split == "train":
             return entries[: self.memory_limit or (self.limit and 5 * self.limit)]
         is_dear = split == "validation" and corpus != "multi30k"
-        return entries[: self.limit or (_MOST_VALIDATION_PAIRS if is_dear else _MOST_PAIRS)]
+        return entries[: self.limit or (_MAX_VALIDATION_PAIRS if is_dear else _MAX_PAIRS)]
 
     def pairs(self, corpus: str, split: str, *languages: str) -> list[tuple[str, str]]:
         return [(entry.source, entry.target) for entry in self.entries(corpus, split, *languages)]

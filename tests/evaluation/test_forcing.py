@@ -42,7 +42,7 @@ def test_forced_scores_are_those_of_the_logits_processor(stock, config, monkeypa
             model.generate(input_ids, logits_processor=[knn, follow], max_length=30)
         expected.append(sum(scores))
     assert forced_totals(model, codec, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
-    monkeypatch.setattr(forcing, "_MOST_TOKENS_PER_BATCH", 1)
+    monkeypatch.setattr(forcing, "_MAX_TOKENS_PER_BATCH", 1)
     assert forced_totals(model, codec, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
 
 

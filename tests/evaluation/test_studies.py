@@ -22,7 +22,7 @@ SOURCES = [source for source, _ in toy_pairs(6, seed=1)]
 def test_the_studies_beam_search_equals_the_logits_processor_under_generate(stock, n, monkeypatch):
     model, tokenizer = stock("marian")
     codec = Codec(model, tokenizer, **LANGUAGES)
-    monkeypatch.setattr(beam, "most_tokens", lambda _: 14)
+    monkeypatch.setattr(beam, "max_tokens", lambda _: 14)
     single, pooled = (Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=size) for size in (1, n))
     table = Table(States.of(single, model.device), Layout(n), span=max(n, 2))
     grid = [beam.Mixing(), beam.Mixing(4, 0.7, 5.0), beam.Mixing(8, 0.5, 2.0), beam.Mixing(8, 0.5, 2.0, 1.0)]

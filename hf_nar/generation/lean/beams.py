@@ -21,7 +21,7 @@ class Search(NamedTuple):
     """As in `generate()`, whose search this is if the margin is infinite."""
 
     beams: int
-    most_tokens: int
+    max_tokens: int
     end_id: int
     length_penalty: float
     early_stopping: bool | str
@@ -58,7 +58,7 @@ class Beams:
         """Best first, without the start token."""
         return [one.tokens[1:] for one in self._finished]
 
-    def nodes_to_score(self, least_chance: float, most_drafted: int) -> list[Node]:
+    def nodes_to_score(self, min_chance: float, max_drafted: int) -> list[Node]:
         """The beams that wait, and the descendants that are likeliest to be needed. Each gets a slot."""
         taken = {slot for _, beam in self._live for node in _subtree(beam) for slot in node.path}
         free = (slot for slot in count() if slot not in taken)
@@ -70,14 +70,14 @@ class Beams:
             if node.continuations is None:
                 node.path = [*node.path, next(free)]
                 chosen.append(node)
-            if most_drafted and len(node.tokens) < self._search.most_tokens:
+            if max_drafted and len(node.tokens) < self._search.max_tokens:
                 for token, share in self._guess(node):
-                    if chance * share >= least_chance and token != self._search.end_id:
+                    if chance * share >= min_chance and token != self._search.end_id:
                         heapq.heappush(queue, (-chance * share, next(order), node, token))
 
         for total, beam in self._live:
             visit(beam, self._chance(self._live[0][0] - total))
-        most = len(chosen) + most_drafted
+        most = len(chosen) + max_drafted
         while queue and len(chosen) < most:
             chance, _, parent, token = heapq.heappop(queue)
             visit(self._child(parent, token), -chance)
@@ -116,7 +116,7 @@ class Beams:
         for rank, (total, node, token) in enumerate(candidates[: 2 * search.beams]):
             if total < candidates[0][0] - search.margin or (rank and total == -math.inf):
                 break
-            if token == search.end_id or length == search.most_tokens:
+            if token == search.end_id or length == search.max_tokens:
                 if rank < search.beams:
                     score = total / length**search.length_penalty
                     self._finished.append(_Finished(score, total, [*node.tokens, token]))
@@ -141,7 +141,7 @@ class Beams:
         if search.early_stopping is True or search.beams == 1:
             return False
         if search.early_stopping == "never" and search.length_penalty > 0:
-            length = search.most_tokens
+            length = search.max_tokens
         return self._live[0][0] / length**search.length_penalty > self._finished[-1].score
 
 

@@ -19,15 +19,15 @@ from .beams import Beams, Node, Search
 from .drafts import Drafter
 from .keys import key_maker_for
 from .passes import Rows, TreeDecoder
-from .shortlist import LEAST_SIMILARITY, shortlist_for
+from .shortlist import MIN_SIMILARITY, shortlist_for
 from .weights import Precision, is_supported, weights_of
 
 # In nats. A memory makes the scores sharp, so fewer beams are worth keeping.
 _MARGIN = 1.0
 # A drafted token is worth its row if its chance is above the cost of a row, in passes.
-_LEAST_CHANCE = {"cpu": 0.15, "accelerator": 0.03}
-_MOST_DRAFTED = 32
-_MOST_DRAFTED_IN_BATCH = 256  # each has a row of logits
+_MIN_CHANCE = {"cpu": 0.15, "accelerator": 0.03}
+_MAX_DRAFTED = 32
+_MAX_DRAFTED_IN_BATCH = 256  # each has a row of logits
 # Names and identifiers are copied from the source, which thus drafts too, as an entry this similar would.
 _SOURCE_SIMILARITY = 0.3
 
@@ -100,7 +100,7 @@ class LeanLoop:
         self._prunes = not exact and self._wanted == 1
         self._search = Search(
             beams=options.get("num_beams") or 1,
-            most_tokens=options["max_length"] - 1,
+            max_tokens=options["max_length"] - 1,
             end_id=codec.end_id,
             length_penalty=1.0 if options.get("length_penalty") is None else options["length_penalty"],
             early_stopping=options.get("early_stopping") or False,
@@ -109,11 +109,11 @@ class LeanLoop:
         words = options.get("bad_words_ids") or ()
         self._banned = [word[0] for word in words if word[0] != codec.end_id]
         self._banned += options.get("suppress_tokens") or ()
-        self._least_tokens = options.get("min_new_tokens") or (options.get("min_length") or 1) - 1
+        self._min_tokens = options.get("min_new_tokens") or (options.get("min_length") or 1) - 1
         # By the number of tokens before, counting the start token.
         forced = {
             1: options.get("forced_bos_token_id"),
-            self._search.most_tokens: options.get("forced_eos_token_id"),
+            self._search.max_tokens: options.get("forced_eos_token_id"),
         }
         self._forced = {length: token for length, token in forced.items() if token is not None}
         self.passes = 0
@@ -127,14 +127,14 @@ class LeanLoop:
             retrieval.matches[number] if retrieval and gate else [] for number, gate in enumerate(gates)
         ]
         batch = sentences = list(map(self._sentence, sources, texts, matches))
-        decoder = TreeDecoder(self._weights, sources, self._search.most_tokens, self._device)
+        decoder = TreeDecoder(self._weights, sources, self._search.max_tokens, self._device)
         while unfinished := [number for number, one in enumerate(batch) if not one.beams.is_done]:
             if 2 * len(unfinished) <= len(batch):
                 batch = [batch[number] for number in unfinished]
                 decoder.keep(unfinished)
                 retrieval = self._retrieval([one.text for one in batch])
-            chance = self._least_chance(len(unfinished))
-            most = min(_MOST_DRAFTED, _MOST_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
+            chance = self._min_chance(len(unfinished))
+            most = min(_MAX_DRAFTED, _MAX_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
             nodes = [one.beams.nodes_to_score(chance, most) for one in batch]
             self._score(decoder, retrieval, batch, nodes)
             for one in batch:
@@ -143,9 +143,9 @@ class LeanLoop:
         # Forced tokens can leave fewer translations than were asked for.
         return [some + some[-1:] * (self._wanted - len(some)) for some in found]
 
-    def _least_chance(self, sentences: int) -> float:
+    def _min_chance(self, sentences: int) -> float:
         """The more sentences share a pass, the less one of them gains by saving it."""
-        alone = _LEAST_CHANCE["cpu" if self._device.type == "cpu" else "accelerator"]
+        alone = _MIN_CHANCE["cpu" if self._device.type == "cpu" else "accelerator"]
         return sentences * alone / (sentences * alone + 1 - alone)
 
     def _retrieval(self, texts: Sequence[str]) -> Retrieval | None:
@@ -164,7 +164,7 @@ class LeanLoop:
         drafter = Drafter([(copied, _SOURCE_SIMILARITY), *examples])
         margin = _MARGIN if matches and self._prunes else math.inf
         extras = None
-        if self._shortlist and matches and matches[0].similarity >= LEAST_SIMILARITY:
+        if self._shortlist and matches and matches[0].similarity >= MIN_SIMILARITY:
             extras = self._shortlist.unlisted([copied, *targets])
         return _Sentence(text, Beams(self._search._replace(margin=margin), codec.start_id, drafter), extras)
 
@@ -199,7 +199,7 @@ class LeanLoop:
             if len(node.tokens) in self._forced:
                 logits[row] = -torch.inf
                 logits[row, self._forced[len(node.tokens)]] = 0
-            elif len(node.tokens) <= self._least_tokens:
+            elif len(node.tokens) <= self._min_tokens:
                 logits[row, self._search.end_id] = -torch.inf
         return logits
 

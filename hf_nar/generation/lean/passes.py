@@ -40,7 +40,7 @@ class TreeDecoder:
     """One batch of sentences, encoded."""
 
     def __init__(
-        self, weights: Weights, sources: Sequence[Sequence[int]], most_tokens: int, device: torch.device
+        self, weights: Weights, sources: Sequence[Sequence[int]], max_tokens: int, device: torch.device
     ) -> None:
         self._weights, self._device = weights, device
         rows = Rows([len(source) for source in sources], device)
@@ -64,7 +64,7 @@ class TreeDecoder:
         self._states = encoded.new_zeros(len(sources), _FIRST_SLOTS, encoded.shape[-1])
         # By how far back an ancestor is. The last row is for the slots that hold none.
         self._bias = functional.pad(
-            decoder.bias(-torch.arange(most_tokens, device=device)), (0, 0, 0, 1), value=-torch.inf
+            decoder.bias(-torch.arange(max_tokens, device=device)), (0, 0, 0, 1), value=-torch.inf
         )
 
     def run(

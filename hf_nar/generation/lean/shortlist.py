@@ -12,9 +12,9 @@ from ..int8 import Int8Linear
 from .weights import Weights
 
 # Sentences from other domains hardly ever match an entry this well.
-LEAST_SIMILARITY = 0.3
+MIN_SIMILARITY = 0.3
 # The share of a memory's tokens that occur once estimates how many of a new sentence's it lacks.
-_MOST_UNSEEN = 0.005
+_MAX_UNSEEN = 0.005
 
 _made: WeakKeyDictionary[Retriever, tuple[Weights, "Shortlist | None"]] = WeakKeyDictionary()
 
@@ -54,6 +54,6 @@ def shortlist_for(retriever: Retriever, weights: Weights) -> Shortlist | None:
     """None if the stored keys are too few to show the domain's vocabulary, or if little would be saved."""
     if retriever not in _made or _made[retriever][0] is not weights:
         counts = retriever.token_counts(len(weights.output_weight))
-        is_useful = (counts == 1).sum() < _MOST_UNSEEN * counts.sum() and (counts > 0).mean() < 0.5
+        is_useful = (counts == 1).sum() < _MAX_UNSEEN * counts.sum() and (counts > 0).mean() < 0.5
         _made[retriever] = weights, Shortlist(weights, np.flatnonzero(counts)) if is_useful else None
     return _made[retriever][1]
