@@ -1,1 +1,1 @@
-"""The `hf-nar` command: argument parsing and printing only."""
+"""What each `hf-nar` command does and prints. Their arguments are defined in `hf_nar_launcher`."""

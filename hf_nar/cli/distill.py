@@ -2,28 +2,12 @@
 
 import argparse
 import sys
-from pathlib import Path
-from typing import Any
 
 from ..formats.files import read_sources
 from ..retrieval.codec import Codec
 from ..training.decoding import default_batch_size
 from ..training.distillation import distill
 from . import options
-
-
-def add_parser(commands: Any) -> None:
-    summary = "translate a corpus with a teacher, to train a parallel model on"
-    parser = commands.add_parser("distill", help=summary, description=f"{summary}. Run it again to resume.")
-    parser.set_defaults(run=run)
-    parser.add_argument("data", metavar="DATA", help="pairs, as for a memory, or one source on each line")
-    options.add_model(parser)
-    options.add_languages(parser, required=True)
-    parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.jsonl")
-    parser.add_argument("--beams", type=options.positive_int, metavar="N", help="default: the model's own")
-    parser.add_argument(
-        "--batch-size", type=options.positive_int, metavar="N", help="default: 32, or 256 on a GPU"
-    )
 
 
 def run(arguments: argparse.Namespace) -> None:

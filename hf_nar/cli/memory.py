@@ -2,7 +2,7 @@
 
 import argparse
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
@@ -15,55 +15,6 @@ from ..retrieval import storage
 from ..retrieval.datastore import Datastore, find_store, read_memories
 from ..retrieval.identity import ModelIdentity
 from . import options
-
-
-def add_parser(commands: Any) -> None:
-    actions = commands.add_parser("memory", help="build, inspect and edit memories").add_subparsers(
-        required=True, metavar="ACTION"
-    )
-
-    def action(run: Callable[[argparse.Namespace], None]) -> argparse.ArgumentParser:
-        parser = actions.add_parser(run.__name__, help=run.__doc__, description=run.__doc__)
-        parser.set_defaults(run=run)
-        return parser
-
-    parser = action(build)
-    parser.add_argument("files", nargs="+", metavar="FILE", help="files or stores, in order of priority")
-    options.add_model(parser)
-    options.add_languages(parser)
-    parser.add_argument("-o", "--output", required=True, metavar="STORE")
-    parser.add_argument(
-        "--ngram", type=options.positive_int, metavar="N", help="default: 1, or a store's own"
-    )
-    parser.add_argument(
-        "--overwrite", action="store_true", help="replace another store that is in the folder"
-    )
-
-    parser = action(export)
-    parser.add_argument("files", nargs="+", metavar="FILE_OR_STORE")
-    options.add_languages(parser)
-
-    action(info).add_argument("store", metavar="STORE")
-
-    parser = action(add)
-    parser.add_argument("store", metavar="STORE")
-    parser.add_argument("files", nargs="*", metavar="FILE")
-    parser.add_argument("--pair", nargs=2, action="append", default=[], metavar=("SOURCE", "TARGET"))
-
-    parser = action(remove)
-    parser.add_argument("store", metavar="STORE")
-    parser.add_argument("ids", nargs="*", metavar="ID")
-    parser.add_argument("--source", action="append", default=[], metavar="TEXT", help="remove by source text")
-
-    parser = action(tune)
-    parser.add_argument("store", metavar="STORE")
-    parser.add_argument("--model", help="default: the name that the store was built with")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
-    parser.add_argument("--validation", metavar="FILE", help="default: pairs held out of the store meanwhile")
-    parser.add_argument(
-        "--limit", type=options.positive_int, default=300, metavar="N", help="default: 300 pairs"
-    )
-    parser.add_argument("--batch-size", type=options.positive_int, metavar="N")
 
 
 def build(arguments: argparse.Namespace) -> None:

@@ -1,0 +1,58 @@
+"""The entry point, which parses the arguments and only then imports the command that they name."""
+
+import argparse
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib.metadata import version
+from pkgutil import resolve_name
+
+from . import convert, distill, evaluate, memory, train, translate
+
+
+def make_parser() -> argparse.ArgumentParser:
+    """Build the parser of all commands. Each sets `run` to its "module:function" in `hf_nar.cli`."""
+    parser = argparse.ArgumentParser(
+        prog="hf-nar", description="Translate with a translation memory, and in parallel."
+    )
+    parser.add_argument("--version", action="version", version=f"hf-nar {version('hf-nar')}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+    for command in (translate, memory, evaluate, train, distill, convert):
+        command.add_parser(commands)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code. A user's mistake becomes one line on standard error."""
+    arguments = make_parser().parse_args(argv)
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("hf-nar: %(message)s"))
+    logging.getLogger("hf_nar").addHandler(handler)
+    try:
+        _run(arguments)
+    except BrokenPipeError:  # as under `| head`; without this, Python complains again as it exits
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except (ValueError, OSError, ImportError) as error:
+        print(f"hf-nar: error: {_one_line(error)}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    finally:
+        logging.getLogger("hf_nar").removeHandler(handler)
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> None:
+    import transformers  # slow, so not before the arguments are known to be good
+
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    resolve_name(f"hf_nar.cli.{arguments.run}")(arguments)
+
+
+def _one_line(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"{error.filename}: {error.strerror}."
+    return str(error).strip().split("\n")[0]

@@ -1,0 +1,23 @@
+"""Options that several commands have."""
+
+import argparse
+
+
+def positive_int(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def add_languages(parser: argparse.ArgumentParser, required: bool = False) -> None:
+    source = "source language, such as en" + ("" if required else "; a store knows its own")
+    parser.add_argument("--src", required=required, metavar="LANG", help=source)
+    parser.add_argument(
+        "--tgt", required=required, metavar="LANG", help="target language, such as de or pt-BR"
+    )
+
+
+def add_model(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--model", required=True, help="a name on the Hub, or a folder")
+    parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
