@@ -9,8 +9,10 @@ from pathlib import Path
 from transformers import pipeline
 
 from ..formats.aligned import find_pair
-from ..formats.documents import FILLED_SUFFIXES, Document, TextDocument, open_document
+from ..formats.documents import is_bilingual, open_document
+from ..formats.plain import TextDocument
 from ..formats.reading import naming_errors
+from ..formats.targets import Document, Target
 from ..pipeline.explanation import explanation_page
 from ..text.segments import check_length
 from . import options
@@ -46,7 +48,7 @@ def run(arguments: argparse.Namespace) -> None:
         **{name: value for name in _PIPELINE_OPTIONS if (value := getattr(arguments, name)) is not None},
     )
     results = translator(document.sources, explain=arguments.explain is not None)
-    translated = document.filled([result["translation_text"] for result in results])
+    translated = document.filled([Target(result["translation_text"]) for result in results])
     if arguments.output:
         _write(arguments.output, translated)
     else:
@@ -72,7 +74,7 @@ def _check_outputs(arguments: argparse.Namespace, document: Document) -> None:
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
         is_input = path.resolve() == Path(arguments.input).resolve()
-        fills_in_place = path is arguments.output and path.suffix.lower() in FILLED_SUFFIXES
+        fills_in_place = path is arguments.output and is_bilingual(path)
         if (is_input and not fills_in_place) or (not is_input and path.resolve() in taken):
             raise ValueError(f"Writing {path} would overwrite another file of this command.")
         taken.add(path.resolve())

@@ -1,28 +1,17 @@
 """Opening a memory, whatever it is kept in."""
 
-import gzip
 import os
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import Any
 
 from ..text.entries import Entry
 from .aligned import find_pair, read_aligned
-from .po import read_catalog
-from .reading import decode_text, naming_errors
-from .records import read_json_lines, read_records
-from .tables import read_table
-from .tmx import read_tmx
+from .reading import naming_errors, read_text
+from .records import read_records
+from .registry import FORMATS, formats_of
 from .units import Unit, complete_entries
-from .xliff import read_xliff
-
-_TABLE_SEPARATORS = {".csv": ",", ".tsv": "\t", ".tab": "\t", ".txt": "\t"}
-_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
-_CATALOG_SUFFIXES = (".po", ".pot", ".mo")
-XLIFF_SUFFIXES = (".xlf", ".xliff", ".sdlxliff", ".mqxliff")
-MEMORY_ONLY_SUFFIXES = (".tmx", ".mo", ".csv", ".tsv", *_JSON_SUFFIXES, ".parquet")
-_SUFFIXES = (".tmx", *XLIFF_SUFFIXES, *_CATALOG_SUFFIXES, *_TABLE_SEPARATORS, *_JSON_SUFFIXES, ".parquet")
 
 
 def is_hub_name(name: str) -> bool:
@@ -30,7 +19,7 @@ def is_hub_name(name: str) -> bool:
     return (
         re.fullmatch(r"\w[\w.-]*/[\w.-]+(:[\w.-]+)?", name) is not None
         and not Path(name).parent.exists()
-        and _format_suffix(Path(name)) not in _SUFFIXES
+        and _format_suffix(Path(name)) not in _memory_suffixes()
     )
 
 
@@ -52,11 +41,11 @@ def read_sources(name: str, src_lang: str, tgt_lang: str) -> list[Entry]:
     suffix = _format_suffix(path)
     if (
         path.is_file()
-        and (suffix == ".txt" or suffix not in _SUFFIXES)
+        and (suffix == ".txt" or suffix not in _memory_suffixes())
         and not find_pair(path, src_lang, tgt_lang)
     ):
         with naming_errors(name):
-            lines = enumerate(decode_text(_read_bytes(path)).split("\n"), 1)
+            lines = enumerate(read_text(path).split("\n"), 1)
             entries = [Entry(str(number), line.strip(), "") for number, line in lines if line.strip()]
             if not entries:
                 raise ValueError("It has no text.")
@@ -70,47 +59,30 @@ def _format_suffix(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def _read_path(name: str, src_lang: str, tgt_lang: str, split: str) -> Iterator[Unit]:
+def _memory_suffixes() -> list[str]:
+    return [suffix for row in FORMATS if row.read_memory for suffix in row.suffixes]
+
+
+def _read_path(name: str, src_lang: str, tgt_lang: str, split: str) -> Iterable[Unit]:
     path = Path(name).expanduser()
-    suffix = _format_suffix(path)
     if pair := find_pair(path, src_lang, tgt_lang):
-        yield from read_aligned(*(decode_text(_read_bytes(side)) for side in pair))
-    elif not path.exists() and not is_hub_name(name):
+        return read_aligned(*map(read_text, pair))
+    if not path.exists() and not is_hub_name(name):
         raise FileNotFoundError(f"{name}: No such file or folder.")
-    elif not path.is_file() or suffix == ".parquet":
-        yield from read_records(_split_of(_load_dataset(path), split), src_lang, tgt_lang)
-    elif suffix == ".tmx":
-        with _open(path) as file:
-            yield from read_tmx(file, src_lang, tgt_lang)
-    elif suffix in XLIFF_SUFFIXES:
-        yield from read_xliff(_read_bytes(path), src_lang, tgt_lang)
-    elif path.suffix.lower() in _CATALOG_SUFFIXES:
-        yield from read_catalog(path, src_lang, tgt_lang)
-    elif suffix in _JSON_SUFFIXES:
-        yield from read_json_lines(decode_text(_read_bytes(path)), src_lang, tgt_lang)
-    elif suffix in _TABLE_SEPARATORS:
-        yield from read_table(decode_text(_read_bytes(path)), src_lang, tgt_lang, _TABLE_SEPARATORS[suffix])
-    else:
-        raise ValueError(
-            f"Unknown kind of file. A memory's name ends in one of {', '.join(_SUFFIXES)}, "
-            f"or it is one of two aligned files such as corpus.{src_lang} and corpus.{tgt_lang}."
-        )
-
-
-def _open(path: Path) -> IO[bytes]:
-    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
-
-
-def _read_bytes(path: Path) -> bytes:
-    with _open(path) as file:
-        return file.read()
+    if not path.is_file():
+        return read_records(_split_of(_load_dataset(path), split), src_lang, tgt_lang)
+    for row in formats_of(_format_suffix(path)):
+        if row.read_memory:
+            return row.read_memory(path, src_lang, tgt_lang)
+    raise ValueError(
+        f"Unknown kind of file. A memory's name ends in one of {', '.join(_memory_suffixes())}, "
+        f"or it is one of two aligned files such as corpus.{src_lang} and corpus.{tgt_lang}."
+    )
 
 
 def _load_dataset(path: Path) -> Any:
     import datasets  # slow to import, and plain files do without it
 
-    if path.is_file():
-        return datasets.Dataset.from_parquet(str(path))
     if (path / "state.json").exists() or (path / "dataset_dict.json").exists():
         return datasets.load_from_disk(path)
     if path.is_dir():

@@ -10,6 +10,7 @@ from pathlib import Path
 import polib
 
 from ..text.languages import is_language, same_language
+from .targets import Target
 from .units import Unit, is_reversed
 
 logger = logging.getLogger(__name__)
@@ -87,12 +88,12 @@ class PoDocument:
         ]
         self.sources = [source for _, _, wanted in self._empty for source in wanted.values()]
 
-    def filled(self, translations: Sequence[str]) -> bytes:
-        remaining = iter(translations)
+    def filled(self, targets: Sequence[Target]) -> bytes:
+        remaining = (target.text for target in targets)
         pieces, position = [self._bom], 0
         for block, entry, wanted in self._empty:
             written = {form: self._encodable(next(remaining)) for form in wanted}
-            targets = [
+            lines = [
                 self._target_line(found[1], written[form]) if form in written else found[0]
                 for found in re.finditer(_TARGET, block["targets"])
                 for form in [int(found[1] or 0)]
@@ -102,7 +103,7 @@ class PoDocument:
                 self._text[position : block.start()],
                 self._lines(comments),
                 block["keys"],
-                *targets,
+                *lines,
             ]
             position = block.end()
         text = "".join(pieces) + self._text[position:]
@@ -126,6 +127,8 @@ class PoDocument:
 
 
 def _open(path: Path) -> polib.POFile:
+    if path.suffix.lower() == ".gz":
+        raise ValueError("A gettext catalog cannot be read while it is gzipped. Unpack it first.")
     try:
         return polib.mofile(str(path)) if path.suffix.lower() == ".mo" else polib.pofile(str(path))
     except UnicodeDecodeError as error:

@@ -5,6 +5,8 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, cast
 
 
 @contextmanager
@@ -25,3 +27,17 @@ def decode_text(data: bytes) -> str:
     if "\0" in text:
         raise ValueError("It holds NUL bytes, so it is not UTF-8 text. Save the file as UTF-8.")
     return text
+
+
+def open_unpacked(path: Path) -> IO[bytes]:
+    """Open a file that may be gzipped."""
+    return cast(IO[bytes], gzip.open(path)) if path.suffix.lower() == ".gz" else path.open("rb")
+
+
+def read_bytes(path: Path) -> bytes:
+    with open_unpacked(path) as file:
+        return file.read()
+
+
+def read_text(path: Path) -> str:
+    return decode_text(read_bytes(path))

@@ -3,16 +3,24 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from pathlib import Path
 from typing import Any
 
 from ..text.entries import Entry
+from .reading import read_text
 from .units import LACKS_LANGUAGE, Unit, find_columns, missing_languages
 
 _find_columns = lru_cache(maxsize=256)(find_columns)
 
 
-def read_json_lines(text: str, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
-    return _read_numbered(_parse_lines(text), "Line", src_lang, tgt_lang)
+def read_json_lines(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    return _read_numbered(_parse_lines(read_text(path)), "Line", src_lang, tgt_lang)
+
+
+def read_parquet(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    import datasets  # slow to import, and plain files do without it
+
+    return read_records(datasets.Dataset.from_parquet(str(path)), src_lang, tgt_lang)
 
 
 def read_records(records: Iterable[Any], src_lang: str, tgt_lang: str) -> Iterator[Unit]:

@@ -6,8 +6,10 @@ import logging
 import re
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 
 from ..text.languages import is_language, parse_code
+from .reading import read_text
 from .units import Columns, Unit, find_columns, missing_languages
 
 logger = logging.getLogger(__name__)
@@ -17,6 +19,14 @@ _HEADER_SEARCH_ROWS = 20
 _LONGEST_HEADER = 10_000
 
 Row = tuple[int, list[str]]  # the line number and the cells
+
+
+def read_csv(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    return read_table(read_text(path), src_lang, tgt_lang, ",")
+
+
+def read_tsv(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    return read_table(read_text(path), src_lang, tgt_lang, "\t")
 
 
 def read_table(text: str, src_lang: str, tgt_lang: str, usual_separator: str) -> Iterator[Unit]:

@@ -1,6 +1,7 @@
-"""What a document is told about each translation that it is filled with."""
+"""What a document offers, and what it is told about each translation that it is filled with."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Protocol
 
 
 class Target(NamedTuple):
@@ -8,3 +9,18 @@ class Target(NamedTuple):
     # In percent: 100 for an exact match, less for the near match that steered it, None for the model alone.
     match: int | None = None
     warnings: tuple[str, ...] = ()  # each says what a reviewer should look at
+
+
+class Document(Protocol):
+    """A file to translate."""
+
+    sources: list[str]  # the segments that need a translation
+
+    @property
+    def src_lang(self) -> str | None: ...
+
+    @property
+    def tgt_lang(self) -> str | None: ...
+
+    def filled(self, targets: Sequence[Target]) -> bytes:
+        """The translated file, given a target for each source."""

@@ -2,21 +2,22 @@
 
 from collections.abc import Iterator
 from itertools import combinations
-from typing import IO
+from pathlib import Path
 
 from lxml import etree
 
 from ..text.languages import find_language, same_language
+from .reading import open_unpacked
 from .units import LACKS_LANGUAGE, Unit, missing_languages
 from .xml import PARSER_OPTIONS, clear_errors, plain_text
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
-def read_tmx(file: IO[bytes], src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+def read_tmx(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
     labels_seen: dict[str, None] = {}
     target_labels: set[str] = set()
-    with clear_errors():
+    with open_unpacked(path) as file, clear_errors():
         for _, unit in etree.iterparse(file, tag="{*}tu", **PARSER_OPTIONS):
             # TMX 1.1 has lang where later versions have xml:lang.
             labelled = [

@@ -5,11 +5,14 @@ import copy
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 from lxml import etree
 
 from .inline import TaggedText
+from .reading import read_bytes
+from .targets import Target
 from .units import Unit, is_reversed
 from .xml import PARSER_OPTIONS, clear_errors, local_name, plain_text
 
@@ -52,8 +55,8 @@ class _Segment(NamedTuple):
         return next((status for status in statuses if status.get("id") == self.mid), None)
 
 
-def read_xliff(data: bytes, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
-    files = list(_parse(data).iter("{*}file"))
+def read_xliff(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+    files = list(_parse(read_bytes(path)).iter("{*}file"))
     errors = []
     for file in files:
         try:
@@ -72,8 +75,9 @@ def read_xliff(data: bytes, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
 
 
 class XliffDocument:
-    def __init__(self, data: bytes, src_lang: str | None, tgt_lang: str | None) -> None:
-        self._data, self._root = data, _parse(data)
+    def __init__(self, path: Path, src_lang: str | None, tgt_lang: str | None) -> None:
+        self._data = path.read_bytes()
+        self._root = _parse(self._data)
         files = list(self._root.iter("{*}file"))
         stated = _languages(files[0]) if files else (None, None)
         self.src_lang, self.tgt_lang = src_lang or stated[0], tgt_lang or stated[1]
@@ -92,10 +96,10 @@ class XliffDocument:
         ]
         self.sources = [tagged.text for _, tagged in self._empty]
 
-    def filled(self, translations: Sequence[str]) -> bytes:
-        for (segment, tagged), translation in zip(self._empty, translations, strict=True):
+    def filled(self, targets: Sequence[Target]) -> bytes:
+        for (segment, tagged), target in zip(self._empty, targets, strict=True):
             try:
-                tagged.write(translation, _make_target(segment))
+                tagged.write(target.text, _make_target(segment))
             except ValueError as error:
                 logger.warning("Left unit %s empty: %s.", segment.id, error)
             else:

@@ -7,6 +7,7 @@ from lxml import etree
 
 from hf_nar.formats.documents import open_document
 from hf_nar.formats.files import read_entries
+from hf_nar.formats.targets import Target
 
 PO = r"""# A translator's header.
 msgid ""
@@ -75,7 +76,7 @@ def shout(text):
 def fill(folder, name, content, translate=shout, tgt="de"):
     (folder / name).write_bytes(content)
     document = open_document(folder / name, None, tgt)
-    return document.filled([translate(source) for source in document.sources])
+    return document.filled([Target(translate(source)) for source in document.sources])
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
@@ -180,7 +181,7 @@ def test_real_files_keep_their_translations_and_gain_the_rest(shared_data, tmp_p
     for path in paths:
         document = open_document(path, None, None)
         copy = tmp_path / path.name
-        copy.write_bytes(document.filled(document.sources))
+        copy.write_bytes(document.filled([Target(source) for source in document.sources]))
         assert open_document(copy, None, None).sources == [], path.name
         if not document.sources and path.suffix == ".po":
             assert copy.read_bytes() == path.read_bytes()

@@ -1,0 +1,55 @@
+"""The table of file formats: which module reads each as a memory, and which opens it as a document."""
+
+from collections.abc import Callable, Iterable
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from .targets import Document
+from .units import Unit
+
+
+class Format(NamedTuple):
+    """A kind of file. Both functions take its path, and the source and target languages."""
+
+    name: str
+    suffixes: tuple[str, ...]  # in lower case
+    read_memory: Callable[[Path, str, str], Iterable[Unit]] | None = None
+    open_document: Callable[[Path, str | None, str | None], Document] | None = None
+    is_bilingual: bool = False  # it keeps its sources beside the translations, so it can be filled in place
+
+
+def _deferred(module: str, name: str) -> Callable[..., Any]:
+    """A function or class of this package, whose module and parser are imported at the first call."""
+    return lambda *arguments: getattr(import_module(f".{module}", __package__), name)(*arguments)
+
+
+TEXT = Format("text", (".txt",), open_document=_deferred("plain", "open_text"))
+FORMATS = [
+    Format("tmx", (".tmx",), _deferred("tmx", "read_tmx")),
+    Format(
+        "xliff",
+        (".xlf", ".xliff", ".sdlxliff", ".mqxliff"),
+        _deferred("xliff", "read_xliff"),
+        _deferred("xliff", "XliffDocument"),
+        is_bilingual=True,
+    ),
+    Format(
+        "po",
+        (".po", ".pot"),
+        _deferred("po", "read_catalog"),
+        _deferred("po", "PoDocument"),
+        is_bilingual=True,
+    ),
+    Format("mo", (".mo",), _deferred("po", "read_catalog")),
+    Format("csv", (".csv",), _deferred("tables", "read_csv")),
+    Format("tsv", (".tsv", ".tab", ".txt"), _deferred("tables", "read_tsv")),
+    Format("jsonl", (".jsonl", ".ndjson", ".json"), _deferred("records", "read_json_lines")),
+    Format("parquet", (".parquet",), _deferred("records", "read_parquet")),
+    TEXT,
+]
+
+
+def formats_of(suffix: str) -> list[Format]:
+    """The formats that share a suffix, as tables and plain text share .txt."""
+    return [row for row in FORMATS if suffix.lower() in row.suffixes]
