@@ -10,6 +10,7 @@ from pathlib import Path
 import polib
 
 from ..text.languages import is_language, same_language
+from .po_comments import marked
 from .targets import Target
 from .units import Unit, is_reversed
 
@@ -26,7 +27,6 @@ _ENTRY = re.compile(
 )
 # The escapes of control characters that polib leaves as they are.
 _CONTROL_ESCAPE = re.compile(r"\\\\|\\(a|00[1-7]|033|x0[1-8]|x1[bB])")
-_MARK = "# Machine translation by hf-nar."
 _PLAIN_PUNCTUATION = str.maketrans(
     dict.fromkeys("„“”", '"') | dict.fromkeys("‚‘’", "'") | {"–": "-", "—": "-", "…": "..."}
 )
@@ -89,19 +89,22 @@ class PoDocument:
         self.sources = [source for _, _, wanted in self._empty for source in wanted.values()]
 
     def filled(self, targets: Sequence[Target]) -> bytes:
-        remaining = (target.text for target in targets)
+        remaining = iter(targets)
         pieces, position = [self._bom], 0
         for block, entry, wanted in self._empty:
-            written = {form: self._encodable(next(remaining)) for form in wanted}
+            written = {
+                form: _checked(self._encodable(next(remaining)), source, len(entry.msgstr_plural))
+                for form, source in wanted.items()
+            }
             lines = [
-                self._target_line(found[1], written[form]) if form in written else found[0]
+                self._target_line(found[1], written[form].text) if form in written else found[0]
                 for found in re.finditer(_TARGET, block["targets"])
                 for form in [int(found[1] or 0)]
             ]
-            comments = _marked(block["comments"].replace("\r\n", "\n").split("\n")[:-1], entry.fuzzy)
+            comments = block["comments"].replace("\r\n", "\n").split("\n")[:-1]
             pieces += [
                 self._text[position : block.start()],
-                self._lines(comments),
+                self._lines(marked(comments, written, is_whole=len(written) == len(lines))),
                 block["keys"],
                 *lines,
             ]
@@ -114,16 +117,18 @@ class PoDocument:
         return f'msgstr{f"[{form}]" if form else ""} "{escaped}"{self._newline}'
 
     def _lines(self, lines: list[str]) -> str:
-        return "".join(line + self._newline for line in lines)
+        text = "".join(line + self._newline for line in lines)
+        return text.encode(self._encoding, "backslashreplace").decode(self._encoding)
 
-    def _encodable(self, text: str) -> str:
+    def _encodable(self, target: Target) -> Target:
+        text = target.text
         if text.encode(self._encoding, "replace").decode(self._encoding) == text:
-            return text
+            return target
         plain = text.translate(_PLAIN_PUNCTUATION).encode(self._encoding, "replace").decode(self._encoding)
         logger.warning(
             "Wrote %r for %r, because the file's character set is %s.", plain, text, self._encoding
         )
-        return plain
+        return target._replace(text=plain).with_warning(f"replaced characters that {self._encoding} lacks")
 
 
 def _open(path: Path) -> polib.POFile:
@@ -175,13 +180,12 @@ def _empty_forms(entry: polib.POEntry, singular: int | None) -> dict[int, str]:
     }
 
 
-def _marked(comments: list[str], is_fuzzy: bool) -> list[str]:
-    """Fuzzy keeps gettext from using a translation until someone has reviewed it."""
-    if not is_fuzzy:
-        kinds = [comment.lstrip()[:2] for comment in comments]
-        place = next((place for place, kind in enumerate(kinds) if kind in ("#,", "#|")), len(comments))
-        if kinds[place : place + 1] == ["#,"]:
-            comments[place] = comments[place].replace("#,", "#, fuzzy,", 1)
-        else:
-            comments.insert(place, "#, fuzzy")
-    return [_MARK, *comments]
+def _checked(target: Target, source: str, form_count: int) -> Target:
+    """Warn of an exact match that must not go into use unseen."""
+    if target.needs_review:
+        return target
+    if form_count > 2:
+        return target.with_warning("the memory does not say which plural form this is")
+    if any(has(source, "\n") != has(target.text, "\n") for has in (str.startswith, str.endswith)):
+        return target.with_warning("it differs from the msgid in a first or last line break")
+    return target

@@ -10,6 +10,17 @@ class Target(NamedTuple):
     match: int | None = None
     warnings: tuple[str, ...] = ()  # each says what a reviewer should look at
 
+    @property
+    def is_exact(self) -> bool:
+        return self.match == 100
+
+    @property
+    def needs_review(self) -> bool:
+        return not self.is_exact or bool(self.warnings)
+
+    def with_warning(self, warning: str) -> "Target":
+        return self._replace(warnings=(*self.warnings, warning))
+
 
 class Document(Protocol):
     """A file to translate."""

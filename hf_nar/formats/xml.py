@@ -31,6 +31,34 @@ def plain_text(element: etree._Element | None) -> str:
     return "".join(pieces)
 
 
+def new_child(parent: etree._Element, name: str) -> etree._Element:
+    """An element in the namespace of `parent`, which is yet to be given its place."""
+    return parent.makeelement(parent.tag.removesuffix(local_name(parent)) + name)
+
+
+def indentation(element: etree._Element) -> str:
+    previous = element.getprevious()
+    return (element.getparent().text if previous is None else previous.tail) or ""
+
+
+def add_after(element: etree._Element, name: str) -> etree._Element:
+    """A new next sibling, indented like `element`."""
+    added = new_child(element.getparent(), name)
+    element.addnext(added)
+    element.tail, added.tail = indentation(element), element.tail or added.tail
+    return added
+
+
+def remove(element: etree._Element) -> None:
+    """Take an element out, with the indentation before it."""
+    parent, previous = element.getparent(), element.getprevious()
+    if previous is None:
+        parent.text = element.tail
+    else:
+        previous.tail = element.tail
+    parent.remove(element)
+
+
 def _is_line_break(element: etree._Element) -> bool:
     is_marked = (element.get("type") or element.get("ctype")) == "lb" if local_name(element) else False
     return is_marked or (
