@@ -4,6 +4,9 @@
 """
 
 import json
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -24,6 +27,32 @@ def test_a_checkpoint_gives_the_logits_that_it_gave_when_saved(family):
     expected = json.loads((SAVED / "logits.json").read_text())[family]
     assert model(**INPUTS).logits[0, :, 5].tolist() == pytest.approx(expected, abs=1e-4)
     assert model.generation_config.length_beam_size == 2
+
+
+def test_checkpoints_load_under_trust_remote_code_without_importing_the_package_first(tmp_path):
+    program = """
+import json, sys, torch
+from transformers import AutoModelForSeq2SeqLM
+assert "hf_nar" not in sys.modules
+inputs = {name: torch.tensor(ids) for name, ids in json.load(sys.stdin).items()}
+models = [AutoModelForSeq2SeqLM.from_pretrained(folder, trust_remote_code=True) for folder in sys.argv[1:]]
+print(json.dumps([model(**inputs).logits[0, :, 5].tolist() for model in models]))
+"""
+    root = Path(__file__).parents[1]
+    shipped = [root / "examples" / "models" / name for name in ("cmlm-en-de", "glat-en-de")]
+    folders = [*shipped, *(SAVED / family for family in PARALLEL_FAMILIES)]
+    result = subprocess.run(
+        [sys.executable, "-c", program, *folders],
+        input=json.dumps({name: ids.tolist() for name, ids in INPUTS.items()}),
+        cwd=root,
+        env=os.environ | {"HF_MODULES_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"},
+        capture_output=True,
+        text=True,
+    )
+    assert result.returncode == 0, result.stderr
+    for folder, logits in zip(folders, json.loads(result.stdout), strict=True):
+        expected = AutoModel.from_pretrained(folder)(**INPUTS).logits[0, :, 5].tolist()
+        assert logits == pytest.approx(expected, abs=1e-4)
 
 
 def test_a_store_opens_whole_and_its_keys_are_still_those_of_its_model():
