@@ -14,10 +14,10 @@ from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 from untrained import untrained
 
 from hf_nar import Datastore, KNNConfig
+from hf_nar.families.codec import Codec
+from hf_nar.families.registry import output_layer
 from hf_nar.formats.files import read_entries
-from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.keys import KeyMaker
-from hf_nar.retrieval.states import output_layer
 from hf_nar.text.entries import Entry
 
 _BLOCK = 512  # rows of a bare product: enough for its full speed
@@ -85,8 +85,10 @@ def time_two_passes(
     store = Datastore.build(model, tokenizer, pairs, src_lang=src, tgt_lang=tgt, ngram=2, knn_config=config)
     system = partial(generating, model, Codec(model, tokenizer, src, tgt), 1)
     sources, references = [entry.source for entry in test], [entry.target for entry in test]
-    retriever = store._retriever_for(model)
-    retriever.start(sources, store._settings(None), model.device)  # computes the keys that they will need
+    retriever = store.inner.retriever_for(model)
+    retriever.start(
+        sources, store.inner.settings(None), model.device
+    )  # computes the keys that they will need
     for fast in (False, True):
         systems: dict[str, Translate] = {"one": system(fast=fast), "two": system(fast=fast, datastore=store)}
         one, two = interleave(systems, rounds_of(sources, 4), warm_up=sources[-2:]).values()

@@ -15,8 +15,8 @@ from timing import Translate
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 from untrained import untrained
 
+from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_entries
-from hf_nar.retrieval.codec import Codec
 
 
 class System(NamedTuple):

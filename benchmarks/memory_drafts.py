@@ -14,8 +14,8 @@ from timing import Translate, interleave, rounds_of
 from transformers import Pipeline, pipeline
 
 from hf_nar import Datastore
+from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_entries
-from hf_nar.retrieval.codec import Codec
 
 STOCK = "stock generate(), beam 4"
 

@@ -13,8 +13,8 @@ from sacrebleu.metrics import BLEU
 from transformers import Pipeline, pipeline
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
+from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_entries
-from hf_nar.retrieval.codec import Codec
 
 # Deliberately not the package's own patterns.
 PLACEHOLDER = re.compile(r"%(?:\d+\$|\(\w+\))?[-+#0]*[\d*]*(?:\.[\d*]+)?[hlzjtL]*[a-zA-Z]|\{\w*\}")

@@ -15,8 +15,8 @@ from timing import Timing, Translate, interleave, rounds_of
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNLogitsProcessor
+from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_entries
-from hf_nar.retrieval.codec import Codec
 
 
 def report(timings: dict[str, Timing]) -> None:

@@ -65,7 +65,7 @@ def write_parts(originals: Sequence[Part], size: int, folder: Path) -> Iterator[
 def true_nearest(store: Datastore, queries: torch.Tensor) -> np.ndarray:
     """By comparing each query with every key."""
     distances, rows, start = [], [], 0
-    for part in store._contents.parts:
+    for part in store.inner.contents.parts:
         vectors = torch.tensor(part.keys.vectors).float()
         norms = torch.linalg.vector_norm(vectors, dim=1).square()
         nearest = torch.addmm(norms, queries, vectors.T, alpha=-2).topk(_K, largest=False)
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--sizes", type=int, nargs="+", default=[1_000_000, 10_000_000])
     parser.add_argument("--repeats", type=int, default=5)
     arguments = parser.parse_args()
-    contents = Datastore.from_pretrained(arguments.store)._contents
+    contents = Datastore.from_pretrained(arguments.store).inner.contents
     held_out, *originals = contents.parts
     queries = torch.tensor(held_out.keys.vectors[:: held_out.offsets[-1] // _QUERIES][:_QUERIES]).float()
 
@@ -120,9 +120,11 @@ def main() -> None:
     for size, folder in folders.items():
         with reporting_cost(f"Opening and searching {size:,} keys, with the model and the text look-up"):
             store = Datastore.from_pretrained(folder)
-            retriever = store._retriever_for(model)
-            retriever.start([held_out.entries[0].source], store._settings(KNNConfig("all")), model.device)
-            table = retriever._table(model.device)
+            retriever = store.inner.retriever_for(model)
+            retriever.start(
+                [held_out.entries[0].source], store.inner.settings(KNNConfig("all")), model.device
+            )
+            table = retriever.table(model.device)
             assert table is not None
             tables[size], found = table, table.nearest(queries, _K)[1]
         truth = np.array(json.loads((folder / "truth.json").read_text()))

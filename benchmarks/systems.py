@@ -13,8 +13,8 @@ import torch
 from timing import Translate
 from transformers import PreTrainedModel
 
-from hf_nar.retrieval.codec import Codec
-from hf_nar.retrieval.states import pad_rows
+from hf_nar.families.batching import pad_rows
+from hf_nar.families.codec import Codec
 
 HAS_CTRANSLATE2 = importlib.util.find_spec("ctranslate2") is not None
 # Keeps a peer that loops from running far longer than any translation could need.

@@ -8,7 +8,7 @@ import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 
 from hf_nar.conversion.stock import convert_stock
-from hf_nar.retrieval.codec import Codec
+from hf_nar.families.codec import Codec
 from hf_nar.text.entries import Entry
 
 

@@ -5,9 +5,9 @@ import torch
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNConfig
-from hf_nar.modeling import fast
+from hf_nar.fast import parallel as fast
 from hf_nar.retrieval import index
-from tests.generation.test_fast import INPUTS, MODELS, relative_error
+from tests.fast.test_parallel import INPUTS, MODELS, relative_error
 from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

@@ -60,9 +60,9 @@ def test_a_store_opens_whole_and_its_keys_are_still_those_of_its_model():
     assert list(store) == [("a", "red dog", "rot hund"), ("b", "old tree", "alt baum"), ("1", "cat", "katze")]
     assert (store.ngram, store.knn_config) == (2, KNNConfig(k=3))
     model = AutoModel.from_pretrained(SAVED / "cmlm")
-    tokenizer = store._contents.tokenizer()
+    tokenizer = store.inner.contents.tokenizer()
     translator = pipeline("translation", model=model, tokenizer=tokenizer, memory=store, device="cpu")
     assert translator("cat") == [{"translation_text": "katze"}]
-    (computed,) = KeyMaker(model, store._retriever_for(model).codec, 2).compute(list(store)[:1])
-    for saved, now in zip(store._contents.parts[0].keys_of(0), computed, strict=True):
+    (computed,) = KeyMaker(model, store.inner.retriever_for(model).codec, 2).compute(list(store)[:1])
+    for saved, now in zip(store.inner.contents.parts[0].keys_of(0), computed, strict=True):
         assert saved == pytest.approx(now, abs=1e-2)

@@ -3,8 +3,8 @@
 import argparse
 import sys
 
+from ..families.codec import Codec
 from ..formats.files import read_sources
-from ..retrieval.codec import Codec
 from ..training.decoding import default_batch_size
 from ..training.distillation import distill
 from . import options

@@ -12,7 +12,7 @@ from transformers import AutoModelForCausalLM
 
 from ..formats.files import read_entries
 from ..formats.reading import decode_text, naming_errors
-from ..retrieval.datastore import find_store
+from ..retrieval.store import find_store
 from . import options
 
 if TYPE_CHECKING:

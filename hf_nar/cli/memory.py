@@ -9,11 +9,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ..families.identity import ModelIdentity
 from ..formats.files import read_entries
 from ..formats.records import json_lines
+from ..pipeline.setup import DEFAULT_BATCH_SIZE
 from ..retrieval import storage
-from ..retrieval.datastore import Datastore, find_store, read_memories
-from ..retrieval.identity import ModelIdentity
+from ..retrieval.store import Store, find_store, read_memories
 from . import options
 
 
@@ -28,11 +29,11 @@ def build(arguments: argparse.Namespace) -> None:
     settings: dict[str, Any] = {"ngram": arguments.ngram or 1, "prefix": arguments.prefix}
     if first is not None:
         settings |= {"ngram": arguments.ngram or first.ngram, "knn_config": first.knn_config}
-        if arguments.prefix is None and ModelIdentity.of(model).matches(first._contents.model):
-            settings["prefix"] = first._contents.prefix
+        if arguments.prefix is None and ModelIdentity.of(model).matches(first.contents.model):
+            settings["prefix"] = first.contents.prefix
     # A store that is rebuilt in place goes by its name, so that another writer's changes are seen.
     memories = arguments.files if is_own_input else _with_first(arguments.files, first)
-    store = Datastore.build(
+    store = Store.build(
         model, tokenizer, memories, src_lang=src_lang, tgt_lang=tgt_lang, output_dir=output, **settings
     )
     print(f"Saved {len(store)} entries in {arguments.output}.", file=sys.stderr)
@@ -49,8 +50,8 @@ def export(arguments: argparse.Namespace) -> None:
 
 def info(arguments: argparse.Namespace) -> None:
     """Describe a store."""
-    store = Datastore.from_pretrained(arguments.store)
-    contents = store._contents
+    store = Store.load(arguments.store)
+    contents = store.contents
     settings = [f"{name}={value}" for name, value in asdict(store.knn_config).items() if value is not None]
     facts = {
         "entries": len(store),
@@ -91,16 +92,21 @@ def tune(arguments: argparse.Namespace) -> None:
     from ..evaluation.report import table
 
     folder = _store_folder(arguments.store)
-    store = Datastore.from_pretrained(folder)
+    store = Store.load(folder)
     if arguments.validation:
         pairs = read_entries(arguments.validation, store.src_lang, store.tgt_lang, "validation")
     else:
         pairs = tuning.held_out(store, arguments.limit)
-    arguments.model = arguments.model or store._contents.model.name
+    arguments.model = arguments.model or store.contents.model.name
     model, tokenizer = options.load_model(arguments)
     report = partial(print, file=sys.stderr)
     choice, trials = tuning.tune(
-        model, tokenizer, store, pairs[: arguments.limit], report, batch_size=arguments.batch_size
+        model,
+        tokenizer,
+        store,
+        pairs[: arguments.limit],
+        report,
+        batch_size=arguments.batch_size or DEFAULT_BATCH_SIZE,
     )
     rows = [[str(t.choice), f"{t.bleu:.2f}", "" if t.p is None else f"{t.p:.3f}"] for t in trials]
     print(table(["Settings, the store's own first", "BLEU", "p"], rows), flush=True)
@@ -111,7 +117,7 @@ def tune(arguments: argparse.Namespace) -> None:
         report(f"Saved {choice} in {arguments.store}.")
 
 
-def _with_first(names: list[str], first: Datastore | None) -> list[Any]:
+def _with_first(names: list[str], first: Store | None) -> list[Any]:
     return names if first is None else [first, *names[1:]]
 
 
@@ -122,15 +128,15 @@ def _store_folder(name: str) -> Path:
 
 
 @contextmanager
-def _editing(name: str) -> Iterator[Datastore]:
+def _editing(name: str) -> Iterator[Store]:
     folder = _store_folder(name)
     with storage.writing(folder):
-        store = Datastore.from_pretrained(folder)
+        store = Store.load(folder)
         yield store
-        store.save_pretrained(folder)
+        store.save(folder)
 
 
-def _languages(arguments: argparse.Namespace, store: Datastore | None) -> tuple[str, str]:
+def _languages(arguments: argparse.Namespace, store: Store | None) -> tuple[str, str]:
     if store is not None:
         return arguments.src or store.src_lang, arguments.tgt or store.tgt_lang
     if not (arguments.src and arguments.tgt):

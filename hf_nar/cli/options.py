@@ -12,8 +12,8 @@ from transformers import (
     PreTrainedTokenizerBase,
 )
 
+from ..families.processes import Processes
 from ..formats.files import is_hub_name
-from ..retrieval.building import Processes
 
 _MIN_VOCABULARY = 2
 

@@ -4,7 +4,7 @@ import argparse
 import sys
 
 from ..formats.files import read_entries
-from ..retrieval.datastore import read_memories
+from ..retrieval.store import read_memories
 from . import options
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..retrieval.codec import Codec
-from .stock_layouts import LAYOUTS
+from ..families.codec import Codec
+from ..families.registry import family_of
 
 ARCHITECTURES = ("cmlm", "glat")
 # They start at zero, so that the stock model's function is undisturbed until training finds a use for them.
@@ -24,11 +24,12 @@ def convert_stock(
     """The same weights under a decoder that looks both ways. It must be fine-tuned before it translates."""
     if architecture not in ARCHITECTURES:
         raise ValueError(f"A stock model converts to {' or '.join(ARCHITECTURES)}, not to {architecture}.")
-    if model.config.model_type not in LAYOUTS:
+    read_weights = family_of(model).parallel_weights
+    if read_weights is None:
         raise ValueError(f"T5, Marian and BART models can be converted, and {type(model).__name__} cannot.")
     codec = Codec(model, tokenizer, src_lang, tgt_lang, prefix)
     with torch.no_grad():
-        settings, weights = LAYOUTS[model.config.model_type](model, codec.max_tokens)
+        settings, weights = read_weights(model, codec.max_tokens)
     own: dict[str, Any] = {"reinject_positions": False} if architecture == "glat" else {}
     config = AutoConfig.for_model(
         architecture,

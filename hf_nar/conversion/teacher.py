@@ -7,8 +7,8 @@ from transformers import (
     PreTrainedModel,
 )
 
-from ..retrieval.states import is_parallel
-from .stock_layouts import bart_layer_parts
+from ..families.bart import bart_layer_parts
+from ..families.registry import family_of
 
 # Blenderbot is the stock layout that equals ours: pre-norm, with learned positions and no norm after them.
 _SAME_LAYOUT = {
@@ -40,7 +40,9 @@ _SAME_SETTINGS = (
 def convert_to_teacher(model: PreTrainedModel) -> PreTrainedModel:
     """A stock model with the same vocabulary and encoder. Its decoder must be fine-tuned to look one way."""
     ours = model.config
-    if not is_parallel(model) or any(getattr(ours, name) != value for name, value in _SAME_LAYOUT.items()):
+    if not family_of(model).is_parallel or any(
+        getattr(ours, name) != value for name, value in _SAME_LAYOUT.items()
+    ):
         raise ValueError("A teacher can start only from a parallel model that was trained here from scratch.")
     tokens = {"decoder_start_token_id": ours.mask_token_id, "bos_token_id": None, "forced_eos_token_id": None}
     config = BlenderbotConfig(

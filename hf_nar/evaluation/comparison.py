@@ -8,11 +8,12 @@ from itertools import islice
 from typing import Any
 
 from sacrebleu.metrics import CHRF
-from transformers import PreTrainedModel, PreTrainedTokenizerBase, pipeline
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..retrieval.codec import Codec
+from ..families.codec import Codec
+from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
-from ..retrieval.datastore import Datastore
+from ..retrieval.store import Store
 from .contrastive import Item
 from .forcing import Forced, Lookup, fits, force, no_lookup, store_lookup
 from .matches import BANDS, EXACT, best_matches
@@ -42,7 +43,7 @@ class System:
     tokenizer: PreTrainedTokenizerBase
     languages: tuple[str, str]
     prefix: str | None = None
-    store: Datastore | None = None
+    store: Store | None = None
     knn_config: KNNConfig | None = None
     options: dict[str, Any] = field(default_factory=dict)  # of generate()
 
@@ -54,19 +55,17 @@ class System:
         return list(map(str, self.codec.encode_targets([text])[0][:-1]))
 
     def translate(self, sources: Sequence[str], batch_size: int, bare: bool) -> Output:
-        options = {"memory": self.store, "knn_config": self.knn_config, **self.options}
         if bare:
-            return run_bare(self.model, self.codec, sources, batch_size, **options)
-        translator = pipeline(
-            "translation", model=self.model, tokenizer=self.tokenizer, device=self.model.device
-        )
-        setup = {"src_lang": self.languages[0], "tgt_lang": self.languages[1], "prefix": self.prefix}
-        return run_pipeline(translator, sources, batch_size=batch_size, **setup, **options)
+            return run_bare(
+                self.model, self.codec, sources, batch_size, self.store, self.knn_config, **self.options
+            )
+        setup = Setup(self.model, self.codec, self.languages, self.store)
+        return run_pipeline(setup, sources, batch_size=batch_size, knn_config=self.knn_config, **self.options)
 
     def force(self, pairs: Sequence[tuple[str, str]], **changed: Any) -> Forced:
         lookup: Lookup = no_lookup
         if self.store is not None:
-            settings = self.store._settings(replace(self.knn_config or KNNConfig(), **changed))
+            settings = self.store.settings(replace(self.knn_config or KNNConfig(), **changed))
             lookup = store_lookup(self.store, self.model, settings)
         return force(self.model, self.codec, pairs, [lookup])[0]
 
@@ -110,7 +109,7 @@ def score(test: TestSet, outputs: dict[str, Output], split: Callable[[str], list
 def match_memory(test: TestSet, system: System) -> tuple[list[str], Output]:
     """Each sentence's match band, and what copying its best match gives."""
     assert system.store is not None
-    matches = best_matches(system.store._retriever_for(system.model).memory, test.sources)
+    matches = best_matches(system.store.retriever_for(system.model).memory, test.sources)
     bands = [match.band for match in matches]
     if EXACT in bands:
         logger.warning(
@@ -129,7 +128,7 @@ def by_match(test: TestSet, texts: Sequence[str], bands: Sequence[str]) -> dict[
 def memory_measures(test: TestSet, system: System) -> dict[str, Any]:
     """Retrieval accuracy along the references, and the size of what the store holds."""
     assert system.store is not None
-    contents = system.store._contents
+    contents = system.store.contents
     measures: dict[str, Any] = {
         "entries": len(system.store),
         "keys": int(sum(part.offsets[-1] for part in contents.parts)),
@@ -161,7 +160,7 @@ def contrast(items: Sequence[Item], systems: dict[str, System]) -> Results:
     results: Results = {}
     baseline = None
     for name, system in systems.items():
-        settings = None if system.store is None else system.store._settings(system.knn_config)
+        settings = None if system.store is None else system.store.settings(system.knn_config)
         totals = iter(system.force([pair for item in usable for pair in item.pairs]).totals(settings))
         scored = ContrastiveAccuracy().compute(
             predictions=[list(islice(totals, len(item.pairs))) for item in usable]

@@ -8,23 +8,16 @@ from typing import NamedTuple
 import torch
 from transformers import PreTrainedModel
 
-from ..generation.two_pass import last_log_probs, second_pass
-from ..retrieval.codec import Codec
+from ..families.batching import batches_by_length
+from ..families.codec import Codec
+from ..families.forcing import Pairs, max_batch_tokens
+from ..families.registry import output_layer
+from ..families.runtime import evaluating
 from ..retrieval.config import Settings
-from ..retrieval.datastore import Datastore
-from ..retrieval.states import (
-    batches_by_length,
-    evaluating,
-    is_parallel,
-    output_layer,
-    pad_rows,
-    pool_ngrams,
-    teacher_force,
-)
+from ..retrieval.ngrams import pool_ngrams
+from ..retrieval.store import Store
 from ..retrieval.votes import Neighbours, count_votes
 
-_LOGITS_PER_BATCH = {"cpu": 2**24, "accelerator": 2**27}
-_MAX_TOKENS_PER_BATCH = 4096
 # Under weight 1, a token that no neighbour has would make a whole sum infinite.
 _MIN_PROBABILITY = 1e-30
 
@@ -37,8 +30,8 @@ class Found(NamedTuple):
 
 # From a batch's sources and its states, [sentences, positions, width].
 Lookup = Callable[[list[str], torch.Tensor], Found | None]
-# From input_ids, their mask and labels to each label's state and log-probabilities.
-Pass = Callable[[torch.Tensor, torch.Tensor, torch.Tensor], tuple[torch.Tensor, torch.Tensor]]
+# From a batch to each label's state and log-probabilities.
+Pass = Callable[[Pairs], tuple[torch.Tensor, torch.Tensor]]
 
 
 @dataclass(frozen=True)
@@ -84,11 +77,11 @@ class Forced:
         return self.pairs[predicted].tolist(), found[predicted, 0].tolist(), self.tokens[predicted].tolist()
 
 
-def store_lookup(store: Datastore, model: PreTrainedModel, settings: Settings) -> Lookup:
-    store._check_model(model)
+def store_lookup(store: Store, model: PreTrainedModel, settings: Settings) -> Lookup:
+    store.check_model(model)
 
     def lookup(sources: list[str], states: torch.Tensor) -> Found | None:
-        retrieval = store._retriever_for(model).start(sources, settings, states.device)
+        retrieval = store.retriever_for(model).start(sources, settings, states.device)
         if retrieval is None:
             return None
         found = retrieval.search(pool_ngrams(states, store.ngram))
@@ -115,19 +108,16 @@ def force(
     run: Pass | None = None,
 ) -> list[Forced]:
     """One run of the model over `pairs`, and what each of `lookups` finds along it."""
-    run = run or partial(_own_pass, model, codec)
+    run = run or partial(codec.family.force_distributions, model, codec.start_id)
     sources, targets = _encode(codec, pairs)
-    logits = _LOGITS_PER_BATCH["cpu" if model.device.type == "cpu" else "accelerator"]
-    max_tokens = min(logits // output_layer(model).out_features, _MAX_TOKENS_PER_BATCH)
+    max_tokens = max_batch_tokens(output_layer(model).out_features, model.device)
     lengths = [max(map(len, sides)) for sides in zip(sources, targets, strict=True)]
     pieces: list[list[Forced]] = [[] for _ in lookups]
     with evaluating(model):
         for batch in batches_by_length(lengths, max_tokens):
-            input_ids, mask = pad_rows(
-                [sources[i] for i in batch], codec.tokenizer.pad_token_id, model.device
-            )
-            labels, real = pad_rows([targets[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
-            states, log_probs = run(input_ids, mask, labels)
+            rows = [sources[i] for i in batch], [targets[i] for i in batch]
+            padded = Pairs.of(*rows, codec.tokenizer.pad_token_id, model.device)
+            (states, log_probs), labels, real = run(padded), padded.labels, padded.real
             numbers = torch.tensor(batch, device=model.device)[:, None].expand_as(labels)
             for done, lookup in zip(pieces, lookups, strict=True):
                 neighbours, gate, unit = lookup([pairs[i][0] for i in batch], states) or _nothing(labels)
@@ -139,7 +129,7 @@ def force(
                     Neighbours(*(tensor[real][:, None] for tensor in neighbours)),
                     log_probs.gather(-1, neighbours.tokens[..., 0])[real][:, None],
                     unit,
-                    is_parallel(model),
+                    codec.family.is_parallel,
                 )
                 done.append(piece)
     return [_joined(done) for done in pieces]
@@ -148,17 +138,6 @@ def force(
 def _encode(codec: Codec, pairs: Sequence[tuple[str, str]]) -> tuple[list[list[int]], list[list[int]]]:
     sources, targets = zip(*pairs, strict=True)
     return codec.encode_sources(sources), codec.encode_targets(targets)
-
-
-def _own_pass(
-    model: PreTrainedModel, codec: Codec, input_ids: torch.Tensor, mask: torch.Tensor, labels: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor]:
-    """A parallel model is forced only in its length."""
-    if is_parallel(model):
-        encoded, canvas = model._forced_canvas(input_ids, mask, labels)
-        return second_pass(model, encoded, canvas), last_log_probs(model, canvas)
-    states, logits = teacher_force(model, codec.start_id, input_ids, mask, labels)
-    return states.float(), logits.float().log_softmax(dim=-1)
 
 
 def _nothing(labels: torch.Tensor) -> Found:

@@ -11,9 +11,9 @@ from typing import Any
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..generation.options import resolve_options
+from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
-from ..retrieval.datastore import Datastore, check_languages, find_store
-from ..retrieval.states import is_parallel
+from ..retrieval.store import Store
 from .comparison import System
 from .tuning import variant
 
@@ -52,7 +52,7 @@ def line_up(
             return replace(system, store=variant(system.store, ngram, scratch))
         model, tokenizer = load(name)
         store = _open_memory(memories, model, tokenizer, languages, prefix) if memories else None
-        return System(model, tokenizer, languages, prefix if store is None else store._contents.prefix, store)
+        return System(model, tokenizer, languages, prefix if store is None else store.contents.prefix, store)
 
     systems = {}
     for settings in wanted:
@@ -79,22 +79,18 @@ def _open_memory(
     tokenizer: PreTrainedTokenizerBase,
     languages: tuple[str, str],
     prefix: str | None,
-) -> Datastore:
-    store = find_store(memories[0]) if len(memories) == 1 else None
-    if store is None:
-        settings: dict[str, Any] = {"src_lang": languages[0], "tgt_lang": languages[1], "prefix": prefix}
-        return Datastore.build(model, tokenizer, memories, knn_config=KNNConfig("similar"), **settings)
-    check_languages(store, *languages)
-    store._check_model(model)
-    if prefix not in (None, store._contents.prefix):
-        raise ValueError(f"The store was built with the prefix {store._contents.prefix!r}, not {prefix!r}.")
+) -> Store:
+    store = Setup.of(model, tokenizer, *languages, prefix, memories).store
+    assert store is not None
+    if prefix not in (None, store.contents.prefix):
+        raise ValueError(f"The store was built with the prefix {store.contents.prefix!r}, not {prefix!r}.")
     return store
 
 
 def _check_options(system: System) -> None:
     """generate() itself would answer a mistyped value with a traceback."""
     options = {name: value for name, value in system.options.items() if name not in _PIPELINE_SETTINGS}
-    if is_parallel(system.model):
+    if system.codec.family.is_parallel:
         resolve_options(options, system.model.generation_config, system.model.decodings)
     elif unknown := [name for name in options if not hasattr(GenerationConfig(), name)]:
         raise ValueError(f"{type(system.model).__name__} has no option {unknown[0]}.")

@@ -12,7 +12,9 @@ import torch
 from datasets import Features, List, Value
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..retrieval.states import batches_by_length, evaluating, pad_rows
+from ..families.batching import batches_by_length, pad_rows
+from ..families.forcing import label_log_probs
+from ..families.runtime import evaluating
 from ..text.words import words
 from .scores import make_bleu
 
@@ -91,8 +93,8 @@ class Perplexity(_Metric):
         with evaluating(loaded):
             for batch in batches_by_length([n + 1 for n in lengths], _LOGITS_PER_BATCH // len(tokenizer)):
                 ids, real = pad_rows([[start, *encoded[i]] for i in batch], start, loaded.device)
-                logits = loaded(ids, attention_mask=real.long(), use_cache=False).logits[:, :-1].float()
-                log_probs = logits.log_softmax(dim=-1).gather(-1, ids[:, 1:, None])[..., 0]
+                logits = loaded(ids, attention_mask=real.long(), use_cache=False).logits[:, :-1]
+                log_probs = label_log_probs(logits, ids[:, 1:])
                 for index, total in zip(batch, torch.where(real[:, 1:], log_probs, 0).sum(1), strict=True):
                     losses[index] = -float(total)
         each = [math.exp(loss / n) if n else None for loss, n in zip(losses, lengths, strict=True)]

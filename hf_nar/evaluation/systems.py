@@ -1,22 +1,19 @@
 """Running one system over a test set."""
 
-import logging
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from transformers import Pipeline, PreTrainedModel
+from transformers import PreTrainedModel
 
-from ..generation.logits_processor import KNNLogitsProcessor
-from ..pipeline.decoder import counting_passes
-from ..retrieval.codec import Codec
+from ..families.batching import batches_by_length
+from ..families.codec import Codec
+from ..pipeline.backends.backend import Row, Task
+from ..pipeline.backends.choice import backend_for
+from ..pipeline.decoder import ample_length
+from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
-from ..retrieval.datastore import Datastore
-from ..retrieval.states import is_parallel, pad_rows
-
-# With twice the source's tokens, this is more than a translation needs.
-_SPARE_TOKENS = 16
+from ..retrieval.store import Store
 
 
 class Output(NamedTuple):
@@ -26,13 +23,14 @@ class Output(NamedTuple):
     tokens: list[list[int]] | None = None  # the ids that a bare generate() wrote
 
 
-def run_pipeline(translator: Pipeline, sources: Sequence[str], **options: Any) -> Output:
+def run_pipeline(setup: Setup, sources: Sequence[str], **options: Any) -> Output:
     """What `hf-nar translate` would write."""
     started = time.perf_counter()
-    with _without_flags(), counting_passes() as passes:
-        results = translator(list(sources), **options)
-    seconds = time.perf_counter() - started
-    return Output([result["translation_text"] for result in results], seconds, passes or None)
+    translations = [ranked[0] for ranked in setup.translate(sources, **options)]
+    passes = [count for translation in translations for count in translation.passes]
+    return Output(
+        [translation.text for translation in translations], time.perf_counter() - started, passes or None
+    )
 
 
 def run_bare(
@@ -40,53 +38,25 @@ def run_bare(
     codec: Codec,
     sources: Sequence[str],
     batch_size: int,
-    memory: Datastore | None = None,
+    store: Store | None = None,
     knn_config: KNNConfig | None = None,
     **options: Any,
 ) -> Output:
     """What `generate()` writes, as in a paper: no exact matches, no splitting and no mending."""
     started = time.perf_counter()
     encoded = codec.encode_sources(sources)
-    order = sorted(range(len(encoded)), key=lambda index: -len(encoded[index]))
-    if len(encoded[order[0]]) > codec.max_tokens:
-        raise ValueError(f"Sentence {order[0] + 1} is over the model's {codec.max_tokens} tokens.")
-    knn = None
-    if is_parallel(model):
-        options |= {"datastore": memory, "knn_config": knn_config, "return_dict_in_generate": True}
-    elif memory is not None:
-        knn = KNNLogitsProcessor(model, memory, knn_config=knn_config)
-        options |= {"logits_processor": [knn]}
-    tokens: list[list[int]] = [[]] * len(order)
-    passes = [0] * len(order)
-    for start in range(0, len(order), batch_size):
-        batch = order[start : start + batch_size]
-        input_ids, mask = pad_rows([encoded[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
-        inputs = {"input_ids": input_ids, "attention_mask": mask.long()}
-        if is_parallel(model):
-            output = model.generate(**inputs, **options)
-            rows = output.sequences
-            for index, count in zip(batch, output.num_passes.tolist(), strict=True):
-                passes[index] = count
-        else:
-            limit = {"max_length": min(2 * input_ids.shape[1] + _SPARE_TOKENS, codec.max_tokens)}
-            with knn or nullcontext():
-                rows = model.generate(**inputs, **(codec.generate_options | limit | options))
-        for index, row in zip(batch, rows.tolist(), strict=True):
-            tokens[index] = row
-    texts = list(map(codec.decode_target, tokens))
-    return Output(texts, time.perf_counter() - started, passes if is_parallel(model) else None, tokens)
-
-
-@contextmanager
-def _without_flags() -> Iterator[None]:
-    """Segments to check by hand are of no interest in a test set."""
-
-    def is_other(record: logging.LogRecord) -> bool:
-        return not str(record.msg).startswith("Check segment")
-
-    logger = logging.getLogger("hf_nar.pipeline.task")
-    logger.addFilter(is_other)
-    try:
-        yield
-    finally:
-        logger.removeFilter(is_other)
+    lengths = list(map(len, encoded))
+    if max(lengths) > codec.max_tokens:
+        raise ValueError(
+            f"Sentence {lengths.index(max(lengths)) + 1} is over the model's {codec.max_tokens} tokens."
+        )
+    rows = [Row([])] * len(sources)
+    for batch in batches_by_length(lengths, max_rows=batch_size, longest_first=True):
+        limit = {"max_length": min(ample_length(lengths[batch[0]]), codec.max_tokens)}
+        backend = backend_for(Task(model, codec, store, knn_config, limit | options))
+        for index, ranked in zip(batch, backend.decode([encoded[i] for i in batch], None), strict=True):
+            rows[index] = ranked[0]
+    tokens, passes = [row.tokens for row in rows], [row.passes for row in rows if row.passes is not None]
+    return Output(
+        list(map(codec.decode_target, tokens)), time.perf_counter() - started, passes or None, tokens
+    )

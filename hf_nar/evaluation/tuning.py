@@ -9,12 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
-from transformers import PreTrainedModel, PreTrainedTokenizerBase, pipeline
+from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
+from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig, resolve
-from ..retrieval.datastore import Datastore
 from ..retrieval.parts import Part
-from ..retrieval.states import is_parallel
+from ..retrieval.store import Store
 from ..text.entries import Entry, canonical
 from .forcing import Forced, fits, force, store_lookup
 from .scores import SIGNIFICANCE, compare, make_bleu
@@ -46,7 +46,7 @@ class Trial(NamedTuple):
     p: float | None  # against the settings that the store had
 
 
-def held_out(store: Datastore, count: int) -> list[Entry]:
+def held_out(store: Store, count: int) -> list[Entry]:
     """A fixed sample of the entries in force, and at most a fifth of them."""
     newest = {canonical(entry.source): entry for entry in store}
     sample = sorted(newest.values(), key=lambda entry: zlib.crc32(entry.target.encode()))
@@ -65,7 +65,7 @@ def likelihood(forced: Forced, config: KNNConfig) -> float:
 def tune(
     model: PreTrainedModel,
     tokenizer: PreTrainedTokenizerBase,
-    store: Datastore,
+    store: Store,
     validation: Sequence[Entry],
     report: Callable[[str], None] = logger.info,
     **options: Any,
@@ -74,8 +74,8 @@ def tune(
 
     Entries with the source of a validation pair are left out meanwhile. `options` go to the pipeline.
     """
-    store._check_model(model)
-    codec = store._retriever_for(model).codec
+    store.check_model(model)
+    codec = store.retriever_for(model).codec
     pairs = [(entry.source, entry.target) for entry in validation]
     pairs = [pair for pair, fit in zip(pairs, fits(codec, pairs), strict=True) if fit] if pairs else []
     if len(pairs) < _MIN_PAIRS:
@@ -85,10 +85,10 @@ def tune(
         )
     sources, references = zip(*pairs, strict=True)
     defaults = KNNConfig(scope=store.knn_config.scope)
-    ngrams = sorted({store.ngram, *range(1, 5 if is_parallel(model) else 4)})
+    ngrams = sorted({store.ngram, *range(1, 5 if codec.family.is_parallel else 4)})
 
     with TemporaryDirectory(prefix="hf-nar-", ignore_cleanup_errors=True) as scratch:
-        unset = Datastore(replace(store._contents, knn_config=KNNConfig()))
+        unset = Store(replace(store.contents, knn_config=KNNConfig()))
         stores = {n: variant(unset, n, Path(scratch), set(map(canonical, sources))) for n in ngrams}
         if not len(stores[1]):
             raise ValueError("Every entry of the store is a validation pair, so nothing is left to search.")
@@ -98,14 +98,13 @@ def tune(
         forced = dict(zip(ngrams, force(model, codec, pairs, lookups), strict=True))
         choices = [Choice(store.ngram, store.knn_config), Choice(1, defaults), *_shortlist(forced, defaults)]
 
-        translator = pipeline("translation", model=model, tokenizer=tokenizer, device=model.device)
         texts: dict[Any, list[str]] = {}
         decoded = []
         for choice in choices:
             if (settings := (choice.ngram, resolve(choice.config, choice.ngram))) not in texts:
                 report(f"Translating with {choice}.")
-                given = {"memory": stores[choice.ngram], "knn_config": choice.config}
-                texts[settings] = run_pipeline(translator, sources, **given, **options).texts
+                setup = Setup.of(model, tokenizer, memory=stores[choice.ngram])
+                texts[settings] = run_pipeline(setup, sources, knn_config=choice.config, **options).texts
                 decoded.append(choice)
 
     scores, _ = compare(make_bleu(store.tgt_lang), list(texts.values()), references)
@@ -115,13 +114,13 @@ def tune(
 
 def apply(choice: Choice, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, folder: Path) -> None:
     """Save `choice` with the store in `folder`. Another n needs new keys."""
-    store = Datastore.from_pretrained(folder)
+    store = Store.load(folder)
     if choice.ngram == store.ngram:
-        store._set_contents(replace(store._contents, knn_config=choice.config))
-        store.save_pretrained(folder)
+        store.set_contents(replace(store.contents, knn_config=choice.config))
+        store.save(folder)
         return
-    same = {name: getattr(store._contents, name) for name in ("src_lang", "tgt_lang", "prefix")}
-    Datastore.build(
+    same = {name: getattr(store.contents, name) for name in ("src_lang", "tgt_lang", "prefix")}
+    Store.build(
         model, tokenizer, folder, ngram=choice.ngram, knn_config=choice.config, output_dir=folder, **same
     )
 
@@ -156,10 +155,10 @@ def _grid(defaults: KNNConfig, gate: bool, unit: float) -> Iterator[KNNConfig]:
         yield replace(defaults, k=k, weight=weight, temperature=temperature, gate=gate)
 
 
-def variant(store: Datastore, ngram: int, scratch: Path, left_out: Container[str] = ()) -> Datastore:
+def variant(store: Store, ngram: int, scratch: Path, left_out: Container[str] = ()) -> Store:
     """The store with another n, and without some sources. Keys that change go to files in `scratch`."""
     parts = []
-    for original in store._contents.parts:
+    for original in store.contents.parts:
         kept = [i for i, entry in enumerate(original.entries) if canonical(entry.source) not in left_out]
         if not kept:
             continue
@@ -171,5 +170,5 @@ def variant(store: Datastore, ngram: int, scratch: Path, left_out: Container[str
                 part.write(scratch / part.name)
             part = Part.open(part.name, scratch / part.name)
         parts.append(part)
-    index = store._contents.index if ngram == store.ngram else None
-    return Datastore(replace(store._contents, ngram=ngram, parts=tuple(parts), index=index))
+    index = store.contents.index if ngram == store.ngram else None
+    return Store(replace(store.contents, ngram=ngram, parts=tuple(parts), index=index))

@@ -1,1 +1,1 @@
-"""Decoding algorithms."""
+"""The papers' algorithms: masks, refinement, two-pass kNN and the logits processor."""

@@ -1,13 +1,11 @@
 """The hypotheses that parallel decoding works on, and the one step that all its algorithms share."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol
 
 import torch
 
-
-class EncodedSource(Protocol):
-    def select(self, rows: torch.Tensor) -> Self: ...
+from .source import Source
 
 
 class ParallelModel(Protocol):
@@ -15,9 +13,9 @@ class ParallelModel(Protocol):
 
     config: Any
 
-    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Any: ...
+    def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source: ...
 
-    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Any) -> torch.Tensor: ...
+    def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor: ...
 
     def token_log_probs(self, states: torch.Tensor) -> torch.Tensor: ...
 
@@ -75,7 +73,7 @@ class Canvas:
     def predict(
         self,
         model: ParallelModel,
-        source: EncodedSource,
+        source: Source,
         rows: torch.Tensor,
         masked: torch.Tensor,
         visible: torch.Tensor,

@@ -10,10 +10,12 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 from transformers import LogitsProcessor, PreTrainedModel
 
+from ..families.codec import Codec
+from ..families.registry import family_of, output_layer
 from ..retrieval.config import KNNConfig
-from ..retrieval.datastore import Datastore
+from ..retrieval.datastore import Datastore, inner_store
 from ..retrieval.retriever import Retrieval
-from ..retrieval.states import is_parallel, output_layer
+from ..retrieval.store import Store
 from ..retrieval.votes import Neighbours, Votes
 from .interpolation import banned_as_neginf, interpolate, log_totals
 
@@ -51,23 +53,21 @@ class KNNLogitsProcessor(LogitsProcessor):
     def __init__(
         self,
         model: PreTrainedModel,
-        datastore: Datastore,
+        datastore: Datastore | Store,
         num_beams: int | None = None,
         knn_config: KNNConfig | None = None,
     ) -> None:
-        if is_parallel(model):
+        if family_of(model).is_parallel:
             raise TypeError(
                 "A parallel model takes its memory directly: model.generate(..., datastore=store)."
             )
-        if not isinstance(datastore, Datastore):
-            raise TypeError(f"datastore must be an hf_nar.Datastore, not {type(datastore).__name__}.")
+        store = inner_store(datastore)
         if num_beams is not None and num_beams < 1:
             raise ValueError(f"num_beams must be at least 1, not {num_beams}.")
-        datastore._check_model(model)
-        self._model, self._store, self._num_beams = model, datastore, num_beams
-        self._settings = datastore._settings(knn_config)
+        store.check_model(model)
+        self._model, self._store, self._num_beams = model, store, num_beams
+        self._settings = store.settings(knn_config)
         self._hooks: list[RemovableHandle] = []
-        self._known_texts: Sequence[str] | None = None
         self._reset(None)
 
     def __enter__(self) -> Self:
@@ -99,10 +99,6 @@ class KNNLogitsProcessor(LogitsProcessor):
         by_sentence = (sentences, -1)
         step = self._advance(input_ids.unflatten(0, by_sentence), states.to(scores).unflatten(0, by_sentence))
         return self._rescore(self._retrieval, step, scores.unflatten(0, by_sentence)).flatten(0, 1)
-
-    def _use_texts(self, texts: Sequence[str]) -> None:
-        """Look entries up by these texts, and not by what survives of them in `input_ids`."""
-        self._known_texts = texts
 
     def _rescore(self, retrieval: Retrieval, step: _Step, scores: torch.Tensor) -> torch.Tensor:
         neighbours = retrieval.search(step.states.mean(dim=2))
@@ -142,14 +138,17 @@ class KNNLogitsProcessor(LogitsProcessor):
                 "KNNLogitsProcessor did not see the source. Pass input_ids to generate(), "
                 "or run the encoder on them inside the `with` block."
             )
-        retriever = self._store._retriever_for(self._model)
-        texts = self._known_texts or [retriever.codec.decode_source(ids) for ids in self._source_ids.tolist()]
+        retriever = self._store.retriever_for(self._model)
+        texts = self._lookup_texts(retriever.codec, self._source_ids)
         self._detach()  # computing keys runs the model too
         try:
             self._retrieval = retriever.start(texts, self._settings, device)
         finally:
             self._attach()
         self._started = True
+
+    def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
+        return [codec.decode_source(ids) for ids in source_ids.tolist()]
 
     def _take_states(self) -> torch.Tensor:
         states, self._states = self._states, None
@@ -182,6 +181,15 @@ class KNNLogitsProcessor(LogitsProcessor):
     def _detach(self) -> None:
         while self._hooks:
             self._hooks.pop().remove()
+
+
+class KNNProcessorForTexts(KNNLogitsProcessor):
+    """Looks entries up by `texts`, if they are set, and not by what survives of them in `input_ids`."""
+
+    texts: Sequence[str] | None = None
+
+    def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
+        return self.texts or super()._lookup_texts(codec, source_ids)
 
 
 def _update_earlier_tokens(step: _Step, neighbours: Neighbours, votes: Votes) -> torch.Tensor:

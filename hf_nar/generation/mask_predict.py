@@ -4,9 +4,10 @@ from collections.abc import Container
 
 import torch
 
-from .canvas import Canvas, EncodedSource, ParallelModel
+from .canvas import Canvas, ParallelModel
+from .decoding import Decoding, Plan
 from .masks import ranks, select_masks
-from .ranking import Ranking
+from .source import Source
 
 # Of five lengths, three go on after the first pass, and two into the last. docs/speed.md has the cost.
 _SHARE_KEPT = 0.6
@@ -15,31 +16,28 @@ _SHARE_IN_LAST_PASS = 0.4
 
 def mask_predict(
     model: ParallelModel,
-    source: EncodedSource,
+    source: Source,
     canvas: Canvas,
-    steps: int,
-    candidates: int,
-    repeat_steps: Container[int],
-    stop_early: bool,
-    prune: bool,
-    score: Ranking,
+    plan: Plan,
+    repeat_steps: Container[int] = (),
+    stop_early: bool = False,
 ) -> None:
-    """Repeats are masked first in `repeat_steps`. A sentence has `candidates` adjacent rows.
+    """Each pass predicts again the least likely tokens, or in `repeat_steps` first the repeated ones.
 
-    With `stop_early` they end together, once none changes: a row that ended alone would be ranked by
-    probabilities from more masks than its rivals had. With `prune`, the worst are given up on the way.
+    With `stop_early` a sentence's candidates end together, once none changes: one that ended alone would be
+    ranked by probabilities from more masks than its rivals had.
     """
+    steps, candidates, prune, layout = plan.max_passes, plan.candidates, plan.prunes, model.config.conventions
     rows = torch.arange(len(canvas.tokens), device=canvas.tokens.device)
     for step in range(steps):
         masked = canvas.free[rows]
         if step > 0:
-            tokens, least = canvas.tokens[rows], model.config.conventions.min_masks
+            tokens = canvas.tokens[rows]
             masked = select_masks(
-                tokens, canvas.log_probs[rows], masked, step, steps, step in repeat_steps, least
+                tokens, canvas.log_probs[rows], masked, step, steps, step in repeat_steps, layout.min_masks
             )
-            masked |= (
-                tokens == model.config.mask_token_id
-            )  # where it is <unk>, the model may have predicted it
+            # Where the mask is <unk>, the model may have predicted it.
+            masked |= tokens == model.config.mask_token_id
         changed = canvas.predict(model, source, rows, masked, ~masked)
         if step == steps - 1 or not (stop_early or prune):
             continue
@@ -47,12 +45,23 @@ def mask_predict(
         if prune:
             share = _SHARE_IN_LAST_PASS if 2 <= step == steps - 2 else _SHARE_KEPT
             kept = max(2, round(share * candidates))
-            alive &= ~_give_up_all_but(kept, canvas, score(canvas).view(-1, candidates))[rows]
+            scores = plan.ranker.scores(canvas, layout.scored_given_tokens)
+            alive &= ~_give_up_all_but(kept, canvas, scores.view(-1, candidates))[rows]
         going_on = alive.nonzero()[:, 0]
         if not len(going_on):
             break
         if len(going_on) < len(rows):
             rows, source = rows[going_on], source.select(going_on)
+
+
+def mask_repeat_predict(model: ParallelModel, source: Source, canvas: Canvas, plan: Plan) -> None:
+    """Mask repeats first in the second half of the passes.
+
+    Variant A does so in all of them, and F in the first half. W does not stop early.
+    """
+    half, end = plan.max_passes // 2, plan.max_passes
+    repeat_steps = {"A": range(end), "F": range(half)}.get(plan.variant or "", range(half, end))
+    mask_predict(model, source, canvas, plan, repeat_steps, stop_early=plan.variant != "W")
 
 
 def _with_siblings(chosen: torch.Tensor, rows: torch.Tensor, canvas: Canvas, candidates: int) -> torch.Tensor:
@@ -65,3 +74,8 @@ def _give_up_all_but(kept: int, canvas: Canvas, scores: torch.Tensor) -> torch.T
     given_up = (ranks(-scores) >= kept).flatten()
     canvas.log_probs.masked_fill_(given_up[:, None], -torch.inf)  # unfinished, so it must not win
     return given_up
+
+
+ONE_PASS = Decoding(mask_predict, needs=None, default_passes=1, has_fixed_passes=True)
+MASK_PREDICT = Decoding(mask_predict)
+MASK_REPEAT_PREDICT = Decoding(mask_repeat_predict, variants=("W", "A", "F"))

@@ -59,10 +59,10 @@ def select_masks(
     step: int,
     steps: int,
     repeats_first: bool,
-    least: int = 1,
+    min_masks: int = 1,
 ) -> torch.Tensor:
     """The masks of pass `step`, from 0, of `steps`: Mask-Predict's, or with `repeats_first` MaskRepeat's."""
-    counts = (free.sum(dim=1) * (steps - step) // steps).clamp(min=least)
+    counts = (free.sum(dim=1) * (steps - step) // steps).clamp(min=min_masks)
     if not repeats_first:
         return lowest(confidence, free, counts)
     kept, surplus = repeats(tokens, confidence, free)

@@ -5,10 +5,12 @@ from dataclasses import dataclass, fields
 from typing import Any
 
 from ..retrieval.config import KNNConfig
-from ..retrieval.datastore import Datastore
-from .ranking import RANKINGS
+from ..retrieval.datastore import inner_store
+from ..retrieval.store import Store
+from .decoding import Plan
+from .decodings import DECODINGS
+from .ranking import RANKINGS, Ranker
 
-EASY_FIRST = ("easy_first", "mask_repeat_easy_first")
 # What a checkpoint's generation_config may set.
 SAVED_OPTIONS = (
     "decoding",
@@ -21,7 +23,6 @@ SAVED_OPTIONS = (
     "shortlist",
 )
 
-_VARIANTS = (None, "W", "A", "F")
 _MAX_REWARD = 10  # a length to a higher power could overflow
 # Seq2SeqTrainer passes these. Decoding must not look at labels.
 _IGNORED = ("labels", "synced_gpus", "decoder_input_ids", "token_type_ids")
@@ -31,7 +32,7 @@ _NEUTRAL = {"num_beams": (None, 1), "do_sample": (None, False)}
 
 @dataclass(frozen=True)
 class Options:
-    """docs/parallel-models.md describes each."""
+    """The options of one call, which docs/parallel-models.md describes."""
 
     decoding: str
     num_iterations: int
@@ -47,40 +48,29 @@ class Options:
     max_length: int | None = None
     max_new_tokens: int | None = None
     teacher: Any = None
-    datastore: Datastore | None = None
+    datastore: Store | None = None
     knn_config: KNNConfig | None = None
     return_dict_in_generate: bool = False
     output_scores: bool = False
     output_passes: bool = False
 
     def __post_init__(self) -> None:
-        least = {"num_iterations": 1, "length_beam_size": 1, "num_return_sequences": 1}
-        for name, minimum in (least | {"max_length": 2, "max_new_tokens": 2}).items():
+        minimums = {"num_iterations": 1, "length_beam_size": 1, "num_return_sequences": 1}
+        for name, minimum in (minimums | {"max_length": 2, "max_new_tokens": 2}).items():
             value = getattr(self, name)
             if value is not None and (not isinstance(value, int) or value < minimum):
                 raise ValueError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
-        if self.mask_repeat_variant not in _VARIANTS:
-            raise ValueError(
-                f"mask_repeat_variant must be one of {_VARIANTS}, not {self.mask_repeat_variant!r}."
-            )
-        if self.mask_repeat_variant and self.decoding != "mask_repeat_predict":
-            raise ValueError(
-                f"mask_repeat_variant is for decoding='mask_repeat_predict', not {self.decoding!r}."
-            )
+        self._check_decoding()
         if self.ranking not in RANKINGS:
             raise ValueError(f"ranking must be one of {RANKINGS}, not {self.ranking!r}.")
         if not isinstance(self.length_reward, int | float) or not abs(self.length_reward) <= _MAX_REWARD:
             raise ValueError(
                 f"length_reward must be from -{_MAX_REWARD} to {_MAX_REWARD}, not {self.length_reward!r}."
             )
-        if self.decoding == "one_pass" and self.num_iterations != 1:
-            raise ValueError("decoding='one_pass' takes no num_iterations but 1.")
         if self.num_return_sequences > self.length_beam_size:
             raise ValueError(
                 f"num_return_sequences cannot exceed length_beam_size, which is {self.length_beam_size}."
             )
-        if self.datastore is not None and not isinstance(self.datastore, Datastore):
-            raise TypeError(f"datastore must be an hf_nar.Datastore, not {type(self.datastore).__name__}.")
         if self.knn_config is not None and self.datastore is None:
             raise ValueError("knn_config needs a datastore.")
         if self.shortlist is not None and not isinstance(self.shortlist, list | tuple | range):
@@ -88,30 +78,33 @@ class Options:
 
     @property
     def max_tokens(self) -> int | None:
-        """That a hypothesis may have before its </s>."""
+        """The most tokens that a hypothesis may have before its </s>."""
         limit = self.max_new_tokens or self.max_length
         return limit and limit - 1
 
-    @property
-    def repeat_steps(self) -> range:
-        """The passes in which repeats are masked first."""
-        half, end = self.num_iterations // 2, self.num_iterations
-        if self.decoding != "mask_repeat_predict":
-            return range(0)
-        return {"A": range(end), "F": range(half)}.get(self.mask_repeat_variant or "", range(half, end))
+    def plan(self, candidates: int, ranker: Ranker) -> Plan:
+        # No length is dropped if the runners-up are wanted, or if a teacher may rank them otherwise.
+        prunes = (
+            self.prune_lengths and candidates > 1 and self.num_return_sequences == 1 and self.teacher is None
+        )
+        return Plan(self.num_iterations, candidates, self.mask_repeat_variant, prunes, ranker)
 
-    @property
-    def drops_lengths(self) -> bool:
-        """Not if the runners-up are wanted, or if a teacher may rank them otherwise."""
-        return self.prune_lengths and self.num_return_sequences == 1 and self.teacher is None
-
-    @property
-    def stops_early(self) -> bool:
-        return self.decoding == "mask_repeat_predict" and self.mask_repeat_variant != "W"
+    def _check_decoding(self) -> None:
+        decoding, variant = DECODINGS[self.decoding], self.mask_repeat_variant
+        if variant is not None and variant not in decoding.variants:
+            if owner := next((name for name, other in DECODINGS.items() if variant in other.variants), None):
+                raise ValueError(f"mask_repeat_variant is for decoding={owner!r}, not {self.decoding!r}.")
+            raise ValueError(
+                f"mask_repeat_variant must be one of {(None, *decoding.variants)}, not {variant!r}."
+            )
+        if decoding.has_fixed_passes and self.num_iterations != decoding.default_passes:
+            raise ValueError(
+                f"decoding={self.decoding!r} takes no num_iterations but {decoding.default_passes}."
+            )
 
 
 def resolve_options(given: Mapping[str, Any], generation_config: Any, decodings: Sequence[str]) -> Options:
-    """The call's options over the checkpoint's. `decodings` are those of the model, its default first."""
+    """Lay the call's options over the checkpoint's. `decodings` are those of the model, its default first."""
     names = [field.name for field in fields(Options)]
     given = {
         name: value
@@ -126,17 +119,19 @@ def resolve_options(given: Mapping[str, Any], generation_config: Any, decodings:
         name: value for name in SAVED_OPTIONS if (value := getattr(generation_config, name, None)) is not None
     }
     decoding = given.get("decoding") or saved.get("decoding", decodings[0])
-    if decoding not in decodings:
+    if decoding not in decodings or decoding not in DECODINGS:
         raise ValueError(f"This model has no decoding {decoding!r}. It has {', '.join(decodings)}.")
 
     # A saved option that does not suit the call's decoding is not the caller's mistake.
-    if decoding != "mask_repeat_predict":
+    if not DECODINGS[decoding].variants:
         saved.pop("mask_repeat_variant", None)
-    if decoding == "one_pass":
+    if DECODINGS[decoding].has_fixed_passes:
         saved.pop("num_iterations", None)
+    if given.get("datastore") is not None:
+        given["datastore"] = inner_store(given["datastore"])
     defaults: dict[str, Any] = {
-        "num_iterations": 1 if decoding == "one_pass" else 10 if decoding in EASY_FIRST else 4,
-        "length_beam_size": 1 if decodings[0] == "one_pass" else 5,
+        "num_iterations": DECODINGS[decoding].default_passes,
+        "length_beam_size": 1 if DECODINGS[decodings[0]].default_passes == 1 else 5,
     }
     given = {
         name: value for name, value in given.items() if value is not None or name == "mask_repeat_variant"

@@ -1,6 +1,6 @@
 """How the length candidates of a sentence are ranked."""
 
-from collections.abc import Callable
+from typing import NamedTuple
 
 import torch
 
@@ -8,25 +8,25 @@ from .canvas import Canvas
 from .masks import stray_repeats
 
 RANKINGS = ("tokens", "joint")
-Ranking = Callable[[Canvas], torch.Tensor]  # a score for each row
 
 # In nats. A repeat is the mark of a length that is too long, yet the model gives both copies high marks.
 _REPEAT_COST = 1.5
 
 
-def joint_ranking(length_log_probs: torch.Tensor, sources: torch.Tensor | None) -> Ranking:
-    """Counts the length's own probability, and repeats. Both arguments have a row for each hypothesis."""
+class Ranker(NamedTuple):
+    """The ranking of one call. Each tensor has a row for each hypothesis."""
 
-    def score(canvas: Canvas) -> torch.Tensor:
-        repeats = stray_repeats(canvas.tokens, canvas.free, sources).sum(dim=1)
-        total = canvas.log_probs.sum(dim=1) + length_log_probs - _REPEAT_COST * repeats
-        return total / canvas.free.sum(dim=1)
+    length_reward: float = 0.0
+    length_log_probs: torch.Tensor | None = None  # given for the joint ranking, which counts repeats too
+    sources: torch.Tensor | None = None
 
-    return score
+    def scores(self, canvas: Canvas, given_tokens: int = 0) -> torch.Tensor:
+        if self.length_log_probs is None:
+            return self.rewarded(canvas.mean_log_probs(given_tokens), canvas)
+        repeats = stray_repeats(canvas.tokens, canvas.free, self.sources).sum(dim=1)
+        total = canvas.log_probs.sum(dim=1) + self.length_log_probs - _REPEAT_COST * repeats
+        return self.rewarded(total / canvas.free.sum(dim=1), canvas)
 
-
-def rewarding_length(score: Ranking, reward: float) -> Ranking:
-    """Scores are negative, so a positive `reward` favours the longer hypotheses."""
-    if not reward:
-        return score
-    return lambda canvas: score(canvas) / canvas.free.sum(dim=1).float() ** reward
+    def rewarded(self, scores: torch.Tensor, canvas: Canvas) -> torch.Tensor:
+        """Scores are negative, so a positive reward favours the longer hypotheses."""
+        return scores / canvas.free.sum(dim=1).float() ** self.length_reward if self.length_reward else scores

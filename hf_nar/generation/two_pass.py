@@ -2,13 +2,14 @@
 
 import torch
 
+from ..retrieval.ngrams import pool_ngrams
 from ..retrieval.retriever import Retrieval
-from ..retrieval.states import pool_ngrams
 from ..retrieval.votes import Votes
-from .canvas import Canvas, EncodedSource, ParallelModel
+from .canvas import Canvas, ParallelModel
+from .source import Source
 
 
-def second_pass(model: ParallelModel, source: EncodedSource, canvas: Canvas) -> torch.Tensor:
+def second_pass(model: ParallelModel, source: Source, canvas: Canvas) -> torch.Tensor:
     """The states of a pass that sees the whole hypothesis. They serve as keys and as queries."""
     return model.decode(canvas.tokens, torch.ones_like(canvas.free), source).float()
 
@@ -26,7 +27,7 @@ def last_log_probs(model: ParallelModel, canvas: Canvas) -> torch.Tensor:
 
 
 def apply_neighbours(
-    model: ParallelModel, source: EncodedSource, canvas: Canvas, retrieval: Retrieval, ngram: int
+    model: ParallelModel, source: Source, canvas: Canvas, retrieval: Retrieval, ngram: int
 ) -> None:
     def by_sentence(tensor: torch.Tensor) -> torch.Tensor:  # [rows, positions] -> [sentences, queries]
         return tensor.reshape(len(retrieval.gate), -1, *tensor.shape[2:])

@@ -1,16 +1,19 @@
-"""Making the parallel models known to the Auto classes."""
+"""Making the parallel models known as a family, and to the Auto classes."""
 
 from transformers import AutoConfig, AutoModel, AutoModelForSeq2SeqLM, AutoTokenizer
 
+from ..families.registry import FAMILIES
 from .ccan import CCANForConditionalGeneration
 from .cmlm import CMLMForConditionalGeneration
 from .configuration import ParallelConfig
 from .disco import DisCoForConditionalGeneration
+from .family import ParallelFamily
 from .glat import GLATForConditionalGeneration
 from .tokenization import MosesBPETokenizer
 
 
 def register() -> None:
+    FAMILIES.append(ParallelFamily())
     for model in (
         CMLMForConditionalGeneration,
         DisCoForConditionalGeneration,

@@ -9,21 +9,23 @@ from torch import nn
 from transformers import PreTrainedModel, initialization
 from transformers.utils import ModelOutput, can_return_tuple
 
+from ..families.family import IGNORED_LABEL
+from ..fast.parallel import FastModel, fast_model
+from ..fast.twin import Blueprint
+from ..generation.decoding import FILLS_MASKS
 from ..generation.masks import lowest
 from ..generation.parallel import ParallelGenerationMixin
+from ..generation.source import Source
 from . import lengths
 from .configuration import ParallelConfig
-from .fast import FastModel, fast_model
 from .layers import Attention, Layer, Stack, soft_copy
 from .sharing import SharingMixin
-from .source import Source
-
-IGNORED_LABEL = -100
 
 
 @dataclass
 class ParallelModelOutput(ModelOutput):
-    """
+    """What a parallel model's `forward()` returns.
+
     Args:
         loss: The mean loss of the predicted tokens, plus the weighted loss of the length.
         logits: [batch, target positions, vocabulary].
@@ -39,13 +41,14 @@ class ParallelModelOutput(ModelOutput):
 
 
 class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGenerationMixin):
-    """A target is its tokens and then </s>, which is given unless the layout predicts it.
+    """The base of the parallel architectures.
 
+    A target is its tokens and then </s>, which is given unless the layout predicts it.
     The name must not contain "PreTrainedModel", or can_generate() is false for its subclasses.
     """
 
     config: ParallelConfig
-    decodings: tuple[str, ...] = ("mask_repeat_predict", "mask_predict", "one_pass")
+    abilities: ClassVar[tuple[str, ...]] = (FILLS_MASKS,)
     attends_to_own_states = True  # self-attention's keys and values come from the same states as its queries
     # Otherwise the Trainer takes the loss for one that is already divided among accumulation steps.
     accepts_loss_kwargs = False
@@ -166,6 +169,19 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
 
     def _fast(self, shortlist: Sequence[int] | None) -> FastModel:
         return fast_model(self, shortlist)
+
+    def blueprint(self) -> Blueprint:
+        """The parts that an engine may replace with cheaper ones."""
+        layers = [module for module in self.modules() if isinstance(module, Layer)]
+        owners = [module for module in self.modules() if isinstance(module, Attention | Layer)]
+        products = {
+            part
+            for owner in owners
+            for part in owner.children()
+            if type(part) is nn.Linear and part.out_features > 1
+        }
+        attentions = [layer.self_attention for layer in layers] if self.attends_to_own_states else []
+        return Blueprint(products, {one: weights for one in attentions if (weights := one.plain_weights())})
 
     def _cross_attention(self, layer: int) -> Attention:
         return Attention(self.config)

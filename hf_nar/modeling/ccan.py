@@ -3,13 +3,15 @@
 import torch
 from torch import nn
 
+from ..generation.source import KeyValues
 from .cmlm import CMLMForConditionalGeneration
 from .configuration import ParallelConfig
-from .layers import Attention, KeyValues
+from .layers import Attention
 
 
 class CCANConfig(ParallelConfig):
-    """
+    """The configuration of a CCAN.
+
     Args:
         radius: Local attention reaches this many source tokens to each side of its centre.
         local_layers: The decoder layers that have it, counted from 0. None is all of them.

@@ -2,7 +2,7 @@
 
 import torch
 
-from ..generation.options import EASY_FIRST
+from ..generation.decoding import FILLS_MASKS, OWN_VIEWS
 from .base import ParallelTranslationModel, Source, random_below, random_subset
 from .configuration import ParallelConfig
 
@@ -21,7 +21,7 @@ class DisCoForConditionalGeneration(ParallelTranslationModel):
     """Each position has its own set of visible tokens, which never includes itself."""
 
     config_class = DisCoConfig
-    decodings = (*ParallelTranslationModel.decodings, *EASY_FIRST)
+    abilities = (FILLS_MASKS, OWN_VIEWS)
     attends_to_own_states = False
 
     def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:

@@ -10,7 +10,8 @@ from .configuration import ParallelConfig
 
 
 class GLATConfig(ParallelConfig):
-    """
+    """The configuration of a GLAT.
+
     Args:
         glance_start, glance_end: The share of its mistakes that the model is shown in training. It falls
             from one to the other over `glance_steps` optimiser steps.
@@ -54,7 +55,7 @@ class GLATForConditionalGeneration(ParallelTranslationModel):
 
     config: GLATConfig
     config_class = GLATConfig
-    decodings = ("one_pass",)
+    abilities = ()
 
     def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """A hidden position starts from the source words that its position attends to."""

@@ -1,18 +1,13 @@
 """The Transformer layers that all parallel models are made of. No attention here is causal."""
 
-from typing import NamedTuple
-
 import torch
 from torch import nn
 from transformers.activations import ACT2FN
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from ..fast.twin import AttentionWeights
+from ..generation.source import KeyValues
 from .configuration import ParallelConfig
-
-
-class KeyValues(NamedTuple):
-    keys: torch.Tensor  # [rows, heads, positions, head width]
-    values: torch.Tensor
 
 
 def make_norm(config: ParallelConfig) -> nn.Module:
@@ -38,6 +33,15 @@ class Attention(nn.Module):
     def attend(self, queries: torch.Tensor, attended: KeyValues, allowed: torch.Tensor) -> torch.Tensor:
         dropout = self.dropout if self.training else 0.0
         return nn.functional.scaled_dot_product_attention(queries, *attended, allowed, dropout)
+
+    def plain_weights(self) -> AttentionWeights | None:
+        """The weights, unless it computes more than they show."""
+        is_plain = type(self) is Attention and all(type(part) is nn.Linear for part in self.children())
+        return (
+            AttentionWeights(self.heads, (self.query, self.key, self.value), self.output)
+            if is_plain
+            else None
+        )
 
     def _split_heads(self, states: torch.Tensor) -> torch.Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)

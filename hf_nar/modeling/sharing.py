@@ -58,7 +58,7 @@ class SharingMixin(PreTrainedModel):
             ("AutoModel", "AutoModelForSeq2SeqLM"), f"{_LOADER}.{model_name}"
         )
         # With this flag set, transformers drops our decoding defaults when it loads the file.
-        self.generation_config._from_model_config = False
+        self.generation_config._from_model_config = False  # noqa: SLF001
         super().save_pretrained(folder, is_main_process, **kwargs)
         if not self.should_save_on_this_rank(is_main_process):
             return

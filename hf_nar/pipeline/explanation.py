@@ -8,17 +8,30 @@ import jinja2
 
 from ..text.entries import Entry, canonical
 from ..text.words import match_rate, words
-from .translator import Translation
+from .setup import Setup
+from .translation import Translation
 
 _WORD = re.compile(r"[^\W_]+")
 
 
-def explain(source: str, translation: Translation, model_alone: str) -> dict[str, Any]:
-    """The memory supplied a word if a matched entry has it and the model alone does not write it."""
+def explain(
+    setup: Setup, sources: Sequence[str], translations: list[list[Translation]], **options: Any
+) -> list[list[dict[str, Any]]]:
+    """The facts about each translation. With a memory, the sources are translated again without it."""
+    unaided = translations if setup.store is None else setup.without_memory().translate(sources, **options)
+    return [
+        [_facts(source, translation, alone[0].text) for translation in ranked]
+        for source, ranked, alone in zip(sources, translations, unaided, strict=True)
+    ]
+
+
+def _facts(source: str, translation: Translation, model_alone: str) -> dict[str, Any]:
+    # The memory supplied a word if a matched entry has it and the model alone does not write it.
     percents = {entry: _percent(piece, entry) for piece, entry in translation.matches}
     offered = {word for entry in percents for word in words(entry.target)}
     supplied = offered if translation.is_exact else offered - set(words(model_alone))
     return {
+        "translation_text": translation.text,
         "source_text": source,
         "model_text": model_alone,
         "matches": [
@@ -30,7 +43,7 @@ def explain(source: str, translation: Translation, model_alone: str) -> dict[str
             for found in _WORD.finditer(translation.text)
             if supplied.issuperset(words(found[0]))
         ],
-        "flags": translation.flags,
+        "flags": [flag.message for flag in translation.flags],
     }
 
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from ..retrieval.keys import KeyMaker
 from ..text.entries import Entry
+from ..text.flags import Flag, Kind
 from ..text.masking import Masked
 from ..text.rejoining import rejoin
 from ..text.repair import Requirements
@@ -16,7 +17,7 @@ from .decoder import Hypothesis
 # A copy of an entry's target is a fault if it is this many nats likelier for that entry's own source.
 _COPY_MARGIN = 1.0
 
-Flagged = tuple[str, list[str]]  # a text and its flags
+Flagged = tuple[str, list[Flag]]  # a text and its flags
 
 
 class Finisher:
@@ -46,15 +47,19 @@ class Finisher:
             rejoin(hypothesis.text, self._masked.text, self._masked.tag_names)
         )
         if hypothesis.was_cut:
-            flags.append("the translation reached the length limit and may be cut off")
+            flags.append(Flag(Kind.CUT_OFF, "the translation reached the length limit and may be cut off"))
         elif hypothesis.is_short or not text:
-            flags.append("the translation is much shorter than its source and may be incomplete")
+            flags.append(
+                Flag(Kind.OMISSION, "the translation is much shorter than its source and may be incomplete")
+            )
         return restore_compatibility_forms(text, self._masked.text), flags
 
-    def _mend(self, text: str, flags: list[str]) -> Flagged:
+    def _mend(self, text: str, flags: list[Flag]) -> Flagged:
         mended, repairs = self._requirements.repair(text, self._likeliest)
         if not repairs and (entry := self._copied_entry(text)):
-            repairs = [f"the translation is that of entry {entry.id}, whose source differs"]
+            repairs = [
+                Flag(Kind.COPIED_ENTRY, f"the translation is that of entry {entry.id}, whose source differs")
+            ]
         return mended, flags + repairs
 
     def _copied_entry(self, text: str) -> Entry | None:

@@ -1,33 +1,25 @@
 """The translation pipeline, which transformers 5 no longer has."""
 
-import logging
 import re
-import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
-from weakref import WeakKeyDictionary
 
 import torch
 import transformers.pipelines
 from transformers import AutoModelForSeq2SeqLM, Pipeline
 
-from ..retrieval.codec import Codec
-from ..retrieval.config import KNNConfig
-from ..retrieval.datastore import Datastore, as_memory_list, check_languages, find_store
-from .explanation import explain as explain_translation
-from .translator import Translation, Translator
-
-logger = logging.getLogger(__name__)
+from ..retrieval.datastore import Datastore
+from ..retrieval.store import as_memory_list
+from . import explanation
+from .setup import DEFAULT_BATCH_SIZE, Setup
+from .translation import log_flags
 
 _TASK_WITH_LANGUAGES = re.compile(r"translation_(.+?)_to_(.+)")
-_DEFAULT_BATCH_SIZE = 32
 _BATCHES_READ_AHEAD = 8  # of a stream, to have something to sort by length
 # Arguments of pipeline() or of the pipeline in transformers 4 that have nothing to do here.
 _IGNORED = ("local_files_only", "truncation", "return_text", "num_workers")
-# Hooks on a model cannot tell two threads apart.
-_model_locks: WeakKeyDictionary[torch.nn.Module, Any] = WeakKeyDictionary()
 
 
 @dataclass
@@ -36,13 +28,6 @@ class _Texts:
 
     texts: list[str]
     batch_size: int
-
-
-@dataclass
-class _Setup:
-    codec: Codec
-    languages: tuple[str, str]
-    store: Datastore | None
 
 
 class TranslationPipeline(Pipeline):
@@ -55,8 +40,8 @@ class TranslationPipeline(Pipeline):
         if found := _TASK_WITH_LANGUAGES.fullmatch(kwargs.get("task", "")):
             kwargs = {"src_lang": found[1], "tgt_lang": found[2]} | kwargs
         super().__init__(*args, **kwargs)
-        self._texts_per_batch = _DEFAULT_BATCH_SIZE if batch_size is None else batch_size
-        self._last_setup: tuple[tuple[Any, ...], _Setup] | None = None
+        self._texts_per_batch = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
+        self._last_setup: tuple[tuple[Any, ...], Setup] | None = None
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
             # Report a bad language or memory now, not at the first call.
             self._setup(*(kwargs.get(name) for name in ("src_lang", "tgt_lang", "prefix", "memory")))
@@ -101,36 +86,18 @@ class TranslationPipeline(Pipeline):
         tgt_lang: str | None = None,
         prefix: str | None = None,
         memory: Any = None,
-        knn_config: KNNConfig | None = None,
         explain: bool = False,
-        **generate_options: Any,
+        **options: Any,
     ) -> list[list[dict[str, Any]]]:
-        def translate(store: Datastore | None) -> list[list[Translation]]:
-            translator = Translator(
-                self.model, setup.codec, setup.languages, store, knn_config, generate_options
-            )
-            return translator(inputs.texts, inputs.batch_size)
-
-        with _model_locks.setdefault(self.model, threading.Lock()):
-            setup = self._setup(src_lang, tgt_lang, prefix, memory)
-            translations = translate(setup.store)
-            unaided = translate(None) if explain and setup.store is not None else translations
-        results = []
-        for number, (source, ranked, alone) in enumerate(
-            zip(inputs.texts, translations, unaided, strict=True), 1
-        ):
-            if ranked[0].flags:
-                logger.warning(
-                    "Check segment %d (%r): %s.", number, _start_of(source), "; ".join(ranked[0].flags)
-                )
-            results.append(
-                [
-                    {"translation_text": translation.text}
-                    | (explain_translation(source, translation, alone[0].text) if explain else {})
-                    for translation in ranked
-                ]
-            )
-        return results
+        setup, options = (
+            self._setup(src_lang, tgt_lang, prefix, memory),
+            options | {"batch_size": inputs.batch_size},
+        )
+        translations = setup.translate(inputs.texts, **options)
+        log_flags(inputs.texts, [ranked[0] for ranked in translations])
+        if explain:
+            return explanation.explain(setup, inputs.texts, translations, **options)
+        return [[{"translation_text": translation.text} for translation in ranked] for ranked in translations]
 
     def postprocess(
         self, results: list[list[dict[str, Any]]], clean_up_tokenization_spaces: bool = False
@@ -140,43 +107,15 @@ class TranslationPipeline(Pipeline):
                 result["translation_text"] = self.tokenizer.clean_up_tokenization(result["translation_text"])
         return results
 
-    def _setup(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any) -> _Setup:
-        """Kept between calls, so that a file is read once and its keys stay cached."""
-        stores = [one for one in as_memory_list(memory) if isinstance(one, Datastore)]
+    def _setup(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any) -> Setup:
+        """The last setup is kept between calls, so that a file is read once and its keys stay cached."""
+        stores = [one.inner for one in as_memory_list(memory) if isinstance(one, Datastore)]
+        arguments = (self.model, self.tokenizer, src_lang, tgt_lang, prefix, memory)
         # Several memories are merged into a copy, which must follow its stores' changes.
-        arguments = (src_lang, tgt_lang, prefix, memory, [store._contents.parts for store in stores])
-        if self._last_setup is None or self._last_setup[0] != arguments:
-            self._last_setup = (arguments, self._make_setup(src_lang, tgt_lang, prefix, memory))
-        return self._last_setup[1]
-
-    def _make_setup(
-        self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any
-    ) -> _Setup:
-        memories = [] if memory is None else as_memory_list(memory)
-        store = find_store(memories[0]) if len(memories) == 1 else None
-        if store is not None:
-            store._check_model(self.model)
-            src_lang, tgt_lang = src_lang or store.src_lang, tgt_lang or store.tgt_lang
-            check_languages(store, src_lang, tgt_lang)
-            prefix = store._contents.prefix if prefix is None else prefix
-        elif memories:
-            if not (src_lang and tgt_lang):
-                raise ValueError("Reading a memory needs both languages: give src_lang and tgt_lang.")
-            store = Datastore.build(
-                self.model,
-                self.tokenizer,
-                memories,
-                src_lang=src_lang,
-                tgt_lang=tgt_lang,
-                prefix=prefix,
-                knn_config=KNNConfig(scope="similar"),
-            )
-        codec = Codec(self.model, self.tokenizer, src_lang, tgt_lang, prefix)
-        return _Setup(codec, (src_lang or "en", tgt_lang or "en"), store)
-
-
-def _start_of(text: str) -> str:
-    return text if len(text) <= 40 else text[:39] + "…"
+        state, last = (arguments, [store.contents.parts for store in stores]), self._last_setup
+        if last is None or last[0] != state:
+            self._last_setup = last = state, Setup.of(*arguments)
+        return last[1]
 
 
 class _TaskAliases(dict[str, str]):
@@ -204,4 +143,4 @@ def register() -> None:
     )
     registry.task_aliases = _TaskAliases(registry.task_aliases)
     # With this set, save_pretrained() would write a checkpoint that demands trust_remote_code.
-    del TranslationPipeline._registered_impl
+    del TranslationPipeline._registered_impl  # noqa: SLF001

@@ -1,15 +1,9 @@
-"""Segments -> memory look-up -> generate -> restore."""
+"""The way of a segment: pieces, look-up, masks, decoding, and mending."""
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass
 
-from transformers import PreTrainedModel
-
-from ..retrieval.codec import Codec
-from ..retrieval.config import KNNConfig
-from ..retrieval.datastore import Datastore
 from ..retrieval.keys import KeyMaker
 from ..text import segments
 from ..text.entries import Entry
@@ -17,20 +11,13 @@ from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
 from ..text.sentences import split_sentences
 from ..text.words import match_rate
-from .decoder import Hypothesis, Request, make_decoder
+from .backends.backend import Task
+from .decoder import Decoder, Hypothesis, Request
 from .finishing import Finisher
+from .translation import Translation
 
 # A line of several sentences is not split if the memory has them together about this closely.
 _WHOLE_LINE_MATCH = 0.6
-
-
-@dataclass
-class Translation:
-    text: str
-    flags: list[str] = field(default_factory=list)
-    # The entries consulted, each with the piece of the source that it was found for.
-    matches: list[tuple[str, Entry]] = field(default_factory=list)
-    is_exact: bool = False
 
 
 @dataclass
@@ -45,19 +32,10 @@ class _Job:
 class Translator:
     """Translates segments with one set of options."""
 
-    def __init__(
-        self,
-        model: PreTrainedModel,
-        codec: Codec,
-        languages: tuple[str, str],
-        store: Datastore | None,
-        knn_config: KNNConfig | None,
-        generate_options: dict[str, Any],
-    ) -> None:
-        self._codec, self._languages = codec, languages
-        self._decoder = make_decoder(model, codec, store, knn_config, generate_options)
-        self._retriever = None if store is None else store._retriever_for(model)
-        self._scorer = KeyMaker(model, codec, ngram=1)
+    def __init__(self, task: Task, languages: tuple[str, str]) -> None:
+        self._codec, self._languages, self._decoder = task.codec, languages, Decoder(task)
+        self._retriever = None if task.store is None else task.store.retriever_for(task.model)
+        self._scorer = KeyMaker(task.model, task.codec, ngram=1)
 
     def __call__(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
         """For each text, as many translations as `num_return_sequences` asks for."""
@@ -137,8 +115,9 @@ class Translator:
     def _finish(self, job: _Job) -> list[Translation]:
         finisher = Finisher(job.masked, job.examples, self._languages, self._scorer)
         matches = [(job.masked.source, entry) for entry in job.examples]
+        passes = [] if job.hypotheses[0].passes is None else [job.hypotheses[0].passes]
         return [
-            Translation(text, flags, matches)
+            Translation(text, flags, matches, passes=passes)
             for text, flags in finisher.best(job.hypotheses, self._decoder.wanted)
         ]
 
@@ -154,4 +133,5 @@ def _join(plan: list[segments.Piece], translations: list[Translation]) -> Transl
         flags=[flag for translation in translations for flag in translation.flags],
         matches=[match for translation in translations for match in translation.matches],
         is_exact=bool(translations) and all(translation.is_exact for translation in translations),
+        passes=[count for translation in translations for count in translation.passes],
     )

@@ -1,30 +1,15 @@
 """The public face of a translation memory and its keys."""
 
-import os
 from collections.abc import Iterable, Iterator
-from contextlib import nullcontext
-from dataclasses import replace
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..formats.aligned import without_partners
-from ..formats.files import read_entries
-from ..text.entries import Entry, canonical, with_unique_ids
-from ..text.languages import same_language
-from . import hub, storage
-from .building import Processes, add_keys
-from .codec import Codec
-from .config import KNNConfig, Settings, override, resolve
-from .identity import ModelIdentity
-from .keys import KeyMaker
-from .memory import TranslationMemory
-from .parts import text_parts
-from .retriever import Retriever
-
-Folder = str | os.PathLike[str]
+from ..families.processes import Processes
+from ..text.entries import Entry
+from . import hub
+from .config import KNNConfig
+from .store import Folder, Store
 
 
 class Datastore:
@@ -33,11 +18,8 @@ class Datastore:
     Make one with `Datastore.build` or `Datastore.from_pretrained`.
     """
 
-    def __init__(self, contents: storage.Contents) -> None:
-        self._contents = contents
-        self._retriever: Retriever | None = None
-        self._revisions: dict[Path, bytes | None] = {}  # of the folders that it was read from or saved to
-        self._scratch: TemporaryDirectory[str] | None = None
+    def __init__(self, inner: Store) -> None:
+        self.inner = inner  # for the package's own use: it may change in any release
 
     @classmethod
     def build(
@@ -63,194 +45,78 @@ class Datastore:
             prefix: Text to put before each source, in place of the model family's own.
             output_dir: Where to save the store as it is built. A killed build resumes there.
         """
-        if not isinstance(ngram, int) or ngram < 1:
-            raise ValueError(f"ngram must be a whole number of at least 1, not {ngram!r}.")
-        codec = Codec(model, tokenizer, src_lang, tgt_lang, prefix)
-        contents = storage.Contents(
-            src_lang=src_lang,
-            tgt_lang=tgt_lang,
-            ngram=ngram,
-            prefix=codec.prefix,
-            model=ModelIdentity.of(model),
-            tokenizer=lambda: tokenizer,
-            knn_config=override(KNNConfig(), knn_config),
+        settings: dict[str, Any] = {
+            "ngram": ngram,
+            "knn_config": knn_config,
+            "prefix": prefix,
+            "output_dir": output_dir,
+        }
+        return cls(
+            Store.build(
+                model, tokenizer, unwrapped(dataset), src_lang=src_lang, tgt_lang=tgt_lang, **settings
+            )
         )
-        revision = None if output_dir is None else storage.revision(Path(output_dir))
-        parts = text_parts(read_memories(dataset, src_lang, tgt_lang))
-        wants_keys = contents.knn_config.scope != "similar"
-        if not wants_keys and output_dir is None:
-            return cls(replace(contents, parts=parts))
-
-        processes = Processes()
-        processes.place(model)
-        scratch = None
-        if output_dir is None and processes.rank == 0:
-            scratch = TemporaryDirectory(prefix="hf-nar-", ignore_cleanup_errors=True)
-        folder = Path(processes.from_main(scratch.name if scratch else output_dir))
-        with storage.writing(folder) if processes.rank == 0 else nullcontext():
-            processes.wait()
-            if storage.revision(folder) != revision and _names_folder(dataset, folder):
-                # The store is being rebuilt from itself, and another writer got in first.
-                parts = text_parts(read_memories(dataset, src_lang, tgt_lang))
-            if wants_keys:
-                maker = KeyMaker(model, codec, ngram)
-                parts = tuple(add_keys(parts, maker, contents.keys_digest, folder, processes))
-            if processes.rank == 0:
-                storage.write(folder, replace(contents, parts=parts))
-            processes.wait()
-            store = cls._open(folder)
-        store._set_contents(replace(store._contents, tokenizer=contents.tokenizer))
-        store._scratch = scratch
-        return store
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Folder, **hub_options: Any) -> "Datastore":
         """Open a folder or a Hub repository. `revision`, `token` and the like go to `huggingface_hub`."""
-        name = os.fspath(pretrained_model_name_or_path)
-        folder = hub.locate(name, **hub_options)
-        if folder is None:
-            raise FileNotFoundError(f"{name} is not a datastore: no {storage.MANIFEST} was found there.")
-        return cls._open(folder)
+        return cls(Store.load(pretrained_model_name_or_path, **hub_options))
 
     def save_pretrained(self, save_directory: Folder) -> None:
-        """Whatever happens meanwhile, the folder holds either its earlier store or this one."""
-        folder = Path(save_directory).resolve()
-        processes = Processes()
-        if processes.rank == 0:
-            self._save(folder)
-        processes.wait()
+        """Save the store. Whatever happens meanwhile, the folder holds its earlier store or this one."""
+        self.inner.save(save_directory)
 
     def push_to_hub(self, repo_id: str, **hub_options: Any) -> Any:
         """Upload the store with its text. Takes `private`, `token`, `commit_message` and the like."""
-        return hub.upload_store(self._contents, repo_id, **hub_options) if Processes().rank == 0 else None
+        return (
+            hub.upload_store(self.inner.contents, repo_id, **hub_options) if Processes().rank == 0 else None
+        )
 
     def add(self, memory: Any) -> list[str]:
         """Add anything that `build` takes, and return the new entries' ids. They overrule older ones."""
-        entries = with_unique_ids(read_memories(memory, self.src_lang, self.tgt_lang), (e.id for e in self))
-        self._set_contents(replace(self._contents, parts=self._contents.parts + text_parts(entries)))
-        return [entry.id for entry in entries]
+        return self.inner.add(unwrapped(memory))
 
     def remove(self, ids: Iterable[str | int] = (), *, sources: Iterable[str] = ()) -> list[str]:
         """Remove entries by id or by source text, and return their ids. One that is absent is an error."""
-        wanted_ids = {str(value) for value in ([ids] if isinstance(ids, str | int) else ids)}
-        wanted_sources = {canonical(text) for text in ([sources] if isinstance(sources, str) else sources)}
-        doomed = [e for e in self if e.id in wanted_ids or canonical(e.source) in wanted_sources]
-        doomed_ids = {entry.id for entry in doomed}
-        if absent := (wanted_ids - doomed_ids) | (wanted_sources - {canonical(e.source) for e in doomed}):
-            raise ValueError(
-                f"The store has no entry {', '.join(map(repr, sorted(absent)))}. Nothing was removed."
-            )
-        parts = []
-        for part in self._contents.parts:
-            kept = [index for index, entry in enumerate(part.entries) if entry.id not in doomed_ids]
-            if kept:
-                parts.append(part if len(kept) == len(part) else part.keeping(kept))
-        self._set_contents(replace(self._contents, parts=tuple(parts)))
-        return [entry.id for entry in doomed]
+        return self.inner.remove(ids, sources=sources)
 
     @property
     def src_lang(self) -> str:
-        return self._contents.src_lang
+        return self.inner.src_lang
 
     @property
     def tgt_lang(self) -> str:
-        return self._contents.tgt_lang
+        return self.inner.tgt_lang
 
     @property
     def ngram(self) -> int:
-        return self._contents.ngram
+        return self.inner.ngram
 
     @property
     def knn_config(self) -> KNNConfig:
-        return self._contents.knn_config
+        return self.inner.knn_config
 
     def __len__(self) -> int:
-        return sum(map(len, self._contents.parts))
+        return len(self.inner)
 
     def __iter__(self) -> Iterator[Entry]:
         """The entries, oldest first, each with an `id`, a `source` and a `target`."""
-        return (entry for part in self._contents.parts for entry in part.entries)
+        return iter(self.inner)
 
     def __repr__(self) -> str:
         direction = f"{self.src_lang} to {self.tgt_lang}"
-        return f"Datastore({len(self)} entries, {direction}, n={self.ngram}, for {self._contents.model})"
-
-    @classmethod
-    def _open(cls, folder: Path) -> "Datastore":
-        contents, revision = storage.read(folder)
-        store = cls(contents)
-        store._revisions[folder.resolve()] = revision
-        return store
-
-    def _save(self, folder: Path) -> None:
-        with storage.writing(folder):
-            current = storage.revision(folder)
-            if current not in (None, self._revisions.get(folder, current)):
-                raise ValueError(
-                    f"{folder} has changed since it was opened, and saving would undo that. Open it again."
-                )
-            storage.write(folder, self._contents)
-            saved, self._revisions[folder] = storage.read(folder)
-            self._contents = replace(self._contents, index=saved.index)
-
-    def _set_contents(self, contents: storage.Contents) -> None:
-        self._contents, self._retriever = contents, None
-
-    def _settings(self, knn_config: KNNConfig | None) -> Settings:
-        return resolve(override(self.knn_config, knn_config), self.ngram)
-
-    def _check_model(self, model: PreTrainedModel) -> None:
-        identity = ModelIdentity.of(model)
-        if not identity.matches(self._contents.model):
-            raise ValueError(
-                f"This datastore was built for {self._contents.model}, not for {identity}. "
-                "Build one for this model from its text: hf-nar memory build STORE --model MODEL -o NEW_STORE"
-            )
-
-    def _retriever_for(self, model: PreTrainedModel) -> Retriever:
-        if self._retriever is None or self._retriever.model is not model:
-            self._retriever = Retriever(self._contents, TranslationMemory(list(self)), model)
-        return self._retriever
+        return f"Datastore({len(self)} entries, {direction}, n={self.ngram}, for {self.inner.contents.model})"
 
 
-def find_store(memory: Any) -> Datastore | None:
-    """The store that `memory` is or names, if any."""
-    if isinstance(memory, str | os.PathLike):
-        folder = hub.locate(os.fspath(memory))
-        return None if folder is None else Datastore._open(folder)
-    return memory if isinstance(memory, Datastore) else None
+def inner_store(datastore: Datastore | Store) -> Store:
+    """The store behind a `datastore` argument."""
+    if not isinstance(datastore, Datastore | Store):
+        raise TypeError(f"datastore must be an hf_nar.Datastore, not {type(datastore).__name__}.")
+    return datastore.inner if isinstance(datastore, Datastore) else datastore
 
 
-def check_languages(store: Datastore, src_lang: str, tgt_lang: str) -> None:
-    if not (same_language(src_lang, store.src_lang) and same_language(tgt_lang, store.tgt_lang)):
-        raise ValueError(
-            f"The datastore is {store.src_lang} to {store.tgt_lang}, not {src_lang} to {tgt_lang}."
-        )
-
-
-def as_memory_list(memories: Any) -> list[Any]:
-    """Tell a list of memories from one memory that is a list of records."""
-    if not isinstance(memories, list | tuple) or not memories:
-        return [memories]
-    first = memories[0]
-    is_record = isinstance(first, dict) or (
-        isinstance(first, list | tuple) and any(isinstance(side, str) for side in first[:2])
-    )
-    return [memories] if is_record else list(memories)
-
-
-def _names_folder(memories: Any, folder: Path) -> bool:
-    paths = (memory for memory in as_memory_list(memories) if isinstance(memory, str | os.PathLike))
-    return any(Path(path).resolve() == folder.resolve() for path in paths)
-
-
-def read_memories(memories: Any, src_lang: str, tgt_lang: str) -> list[Entry]:
-    """The entries of one memory or of several. The first has priority, so its entries come last."""
-    entries: list[Entry] = []
-    for memory in without_partners(as_memory_list(memories), src_lang, tgt_lang):
-        store = find_store(memory)
-        if store is not None:
-            check_languages(store, src_lang, tgt_lang)
-        read = read_entries(memory, src_lang, tgt_lang) if store is None else store
-        entries = with_unique_ids(read, (entry.id for entry in entries)) + entries
-    return entries
+def unwrapped(memory: Any) -> Any:
+    """One memory or several, with each datastore's store in its place."""
+    if isinstance(memory, list | tuple):
+        return [one.inner if isinstance(one, Datastore) else one for one in memory]
+    return memory.inner if isinstance(memory, Datastore) else memory

@@ -8,27 +8,17 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
+from ..families.batching import batches_by_length
+from ..families.codec import Codec
+from ..families.forcing import Pairs, max_batch_tokens
+from ..families.registry import output_layer
+from ..families.runtime import evaluating
 from ..text.entries import Entry
-from .codec import Codec
-from .logits import is_plain, scan_vocabulary
+from .ngrams import pool_ngrams
 from .parts import Keys
-from .states import (
-    batches_by_length,
-    evaluating,
-    is_parallel,
-    output_layer,
-    pad_rows,
-    pool_ngrams,
-    teacher_force,
-)
 
 _CACHE_BYTES = 2**29
-# The logits are the largest tensor of a batch, so their size sets the batch's.
-_LOGITS_PER_BATCH = {"cpu": 2**23 + 2**22, "accelerator": 2**27 + 2**26}
-_MAX_TOKENS_PER_BATCH = 8192
 
-# Their logits are the output layer's, plus any final_logits_bias. Others may cap or scale them.
-_PLAIN_LOGITS = ("t5", "mt5", "marian", "bart", "mbart", "m2m_100", "fsmt")
 
 _NO_KEYS = Keys(np.zeros((0, 0), np.float16), np.zeros(0, np.int32), np.zeros(0, np.float16))
 
@@ -71,8 +61,7 @@ class KeyMaker:
 
     def _batches(self, sources: list[list[int]], targets: list[list[int]]) -> Iterator[list[int]]:
         """Bands of like target length, each cut up by source length, so that neither side is much padded."""
-        logits = _LOGITS_PER_BATCH["cpu" if self.model.device.type == "cpu" else "accelerator"]
-        max_tokens = min(logits // output_layer(self.model).out_features, _MAX_TOKENS_PER_BATCH)
+        max_tokens = max_batch_tokens(output_layer(self.model).out_features, self.model.device)
         fitting = [
             i for i in range(len(sources)) if max(len(sources[i]), len(targets[i])) <= self.codec.max_tokens
         ]
@@ -85,20 +74,5 @@ class KeyMaker:
 
     def _force(self, sources: list[list[int]], targets: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         """For each target token, the state that predicts it and the log-probability that it gets."""
-        pad_id, device = self.codec.tokenizer.pad_token_id, self.model.device
-        input_ids, source_mask = pad_rows(sources, pad_id, device)
-        labels, real = pad_rows(targets, pad_id, device)
-        if is_parallel(self.model):
-            return self.model.retrieval_states(input_ids, source_mask, labels)
-        layer = output_layer(self.model)
-        scans = self.model.config.model_type in _PLAIN_LOGITS and is_plain(layer)
-        states, logits = teacher_force(
-            self.model, self.codec.start_id, input_ids, source_mask, labels, not scans
-        )
-        if not scans:
-            wanted = labels.to(logits.device)[..., None]
-            return states, logits.float().log_softmax(-1).gather(-1, wanted)[..., 0]
-        bias = self.model.final_logits_bias[0] if hasattr(self.model, "final_logits_bias") else None
-        log_probs = torch.zeros(labels.shape, device=device)
-        log_probs[real], _ = scan_vocabulary(states[real], layer, bias, labels[real])
-        return states, log_probs
+        pairs = Pairs.of(sources, targets, self.codec.tokenizer.pad_token_id, self.model.device)
+        return self.codec.family.force_labels(self.model, self.codec.start_id, pairs)

@@ -13,7 +13,7 @@ import pyarrow as pa
 import torch
 
 from ..text.entries import Entry
-from .states import pool_ngrams
+from .ngrams import pool_ngrams
 
 # The unit of a build's progress, of its sharding, and of what a removal rewrites.
 ENTRIES_PER_PART = 1024

@@ -13,8 +13,9 @@ import numpy as np
 import torch
 from transformers import PreTrainedModel
 
-from .building import Processes, add_keys
-from .codec import Codec
+from ..families.codec import Codec
+from ..families.processes import Processes
+from .building import add_keys
 from .config import Settings
 from .cycles import allowed_repeats, count_repeats
 from .index import KeyIndex, needs_index
@@ -108,7 +109,7 @@ class Retriever:
         maker = quick or self._maker
         search: Callable[[torch.Tensor], Neighbours]
         if settings.scope == "all":
-            table = self._table(device)
+            table = self.table(device)
             if table is None:
                 return None
             search = AllSearch(table, matches, settings)
@@ -171,7 +172,8 @@ class Retriever:
         vectors, tokens, _ = (torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*keys, strict=True))
         return distance_unit(vectors.float(), tokens)
 
-    def _table(self, device: torch.device) -> KeyTable | None:
+    def table(self, device: torch.device) -> KeyTable | None:
+        """All the keys, as the *all* scope searches them."""
         if device not in self._tables:
             parts = self._parts_with_keys
             index = KeyIndex.covering(parts, self._contents.index) if needs_index(parts) else None

@@ -19,8 +19,8 @@ import filelock
 import pyarrow as pa
 from transformers import AutoTokenizer, PreTrainedTokenizerBase
 
+from ..families.identity import ModelIdentity
 from .config import KNNConfig
-from .identity import ModelIdentity
 from .index import IndexFile, KeyIndex, has_faiss, is_current, needs_index
 from .parts import Part, digest
 

@@ -3,6 +3,7 @@
 import re
 from typing import NamedTuple
 
+from .flags import Flag, Kind
 from .markup import Span, find_markup, nest_alike, replace_spans, tag_name
 from .masking import Masked
 from .numbers import NUMBER, SPACED_NUMBER, localised, may_end_range, spellings
@@ -42,13 +43,16 @@ class Requirements:
         missing, extra = self._compare(translation)
         return len(missing) + len(extra) or len(self._reorder(translation)[1])
 
-    def repair(self, translation: str, choose: Chooser) -> tuple[str, list[str]]:
+    def repair(self, translation: str, choose: Chooser) -> tuple[str, list[Flag]]:
         """The translation, unmasked, and a flag for each change that it needed."""
         translation, flags = self._correct(translation, choose)
         for number, span in enumerate(self._compare(translation).missing):
             translation = self._insert(translation, span, choose if number < _MAX_SCORED_INSERTIONS else None)
-            flags.append(f"put back {self._shown(span.text)} at a guessed place")
-        flags += [f"could not keep {self._shown(span.text)}" for span in self._compare(translation).missing]
+            flags.append(Flag(Kind.GUESSED_PLACE, f"put back {self._shown(span.text)} at a guessed place"))
+        flags += [
+            Flag(Kind.MARKUP, f"could not keep {self._shown(span.text)}")
+            for span in self._compare(translation).missing
+        ]
         translation, order_flags = self._reorder(translation)
         return self._masked.unmask(translation), flags + order_flags
 
@@ -94,7 +98,7 @@ class Requirements:
             [span for span in extra if span.kind not in {*ignored, "symbol"}],
         )
 
-    def _correct(self, translation: str, choose: Chooser) -> tuple[str, list[str]]:
+    def _correct(self, translation: str, choose: Chooser) -> tuple[str, list[Flag]]:
         """Write what is missing over what is wrong, and take out the rest of what is wrong."""
         missing, extra = self._compare(translation)
         replacements, flags = [], []
@@ -106,7 +110,9 @@ class Requirements:
                 text = localised(right.text, *self._languages, wrong.text) if is_number else right.text
                 runs_on = _role(wrong) == "markup" and translation[wrong.end : wrong.end + 1].isalnum()
                 replacements.append((wrong, text + " " * runs_on))
-                flags.append(f"wrote the source's {self._shown(right.text)} in place of {shown}")
+                flags.append(
+                    Flag(Kind.REPLACED, f"wrote the source's {self._shown(right.text)} in place of {shown}")
+                )
                 continue
             leaves_two_gaps = (
                 translation[wrong.start - 1 : wrong.start] in ("", " ")
@@ -115,10 +121,10 @@ class Requirements:
             removal = wrong._replace(end=wrong.end + leaves_two_gaps), ""
             # The source may have the number in words. The model, without the memory, is asked.
             if is_number and choose([replace_spans(translation, [removal]), translation]):
-                flags.append(f"the number {shown} is not in the source")
+                flags.append(Flag(Kind.NUMBER, f"the number {shown} is not in the source"))
             else:
                 replacements.append(removal)
-                flags.append(f"removed {shown}, which the source does not have there")
+                flags.append(Flag(Kind.REMOVED, f"removed {shown}, which the source does not have there"))
         return replace_spans(translation, replacements).strip(), flags
 
     def _insert(self, translation: str, span: Span, choose: Chooser | None) -> str:
@@ -144,7 +150,7 @@ class Requirements:
         options = [_inserted(translation, place, text) for place in places]
         return options[choose(options) if choose and len(options) > 1 else 0]
 
-    def _reorder(self, translation: str) -> tuple[str, list[str]]:
+    def _reorder(self, translation: str) -> tuple[str, list[Flag]]:
         """Tags must still nest, and printf fills its unnumbered placeholders in the source's order."""
         found = find_markup(translation, self._tag_names)
         unmasked = find_markup(self._masked.unmask(translation), self._tag_names)
@@ -164,9 +170,9 @@ class Requirements:
             )
             if len(wanted) == len(written):
                 replacements += zip(written, (span.text for span in wanted), strict=True)
-                flags.append(f"put the {noun} back in the source's order")
+                flags.append(Flag(Kind.REORDERED, f"put the {noun} back in the source's order"))
             else:
-                flags.append(f"the {noun} differ from the source's")
+                flags.append(Flag(Kind.MARKUP, f"the {noun} differ from the source's"))
         return replace_spans(translation, replacements), flags
 
     def _shown(self, text: str) -> str:

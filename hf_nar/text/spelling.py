@@ -7,6 +7,8 @@ from itertools import groupby
 from os.path import commonprefix
 from typing import NamedTuple
 
+from .flags import Flag, Kind
+
 # Stands in decoded text for a token that the vocabulary cannot spell.
 UNKNOWN = "\ufffd"
 
@@ -64,7 +66,7 @@ class Speller:
         self._can_spell, self._choose = can_spell, choose
         self._capitals: dict[str, str] = {}
 
-    def restore(self, translation: str) -> tuple[str, list[str]]:
+    def restore(self, translation: str) -> tuple[str, list[Flag]]:
         """Take each unknown from the source or the examples, going by the text around it."""
         if UNKNOWN not in translation:
             return translation, []
@@ -80,12 +82,12 @@ class Speller:
                 characters = best.characters
             elif len(unplaced) < len(rests) - number and (capital := self._capital(done, word)):
                 best, characters = None, capital
-                flags.append(f"guessed the first letter of {capital}{word}")
+                flags.append(Flag(Kind.GUESSED_CAPITAL, f"guessed the first letter of {capital}{word}"))
             elif unplaced:
                 best, characters = unplaced[0], unplaced[0].characters
             else:
                 characters, rest = "", rest.removeprefix(" " * done.endswith(" "))
-                flags.append("left out a character that the model cannot spell")
+                flags.append(Flag(Kind.LOST_CHARACTER, "left out a character that the model cannot spell"))
             if best in unplaced:
                 unplaced.remove(best)
             done += characters + rest

@@ -8,8 +8,8 @@ from itertools import chain
 import numpy as np
 import torch
 
-from ..modeling.base import IGNORED_LABEL
-from ..retrieval.codec import Codec
+from ..families.codec import Codec
+from ..families.forcing import Pairs
 from ..text.entries import Entry
 
 logger = logging.getLogger(__name__)
@@ -28,7 +28,7 @@ class _Side:
         places = np.arange(self.lengths[rows].max())
         real = places < self.lengths[rows, None]
         tokens = np.where(real, self.tokens.take(self.starts[rows, None] + places, mode="clip"), pad_id)
-        return torch.from_numpy(tokens).long(), torch.from_numpy(real).long()
+        return torch.from_numpy(tokens).long(), torch.from_numpy(real)
 
 
 def _packed(rows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
@@ -64,13 +64,11 @@ class TokenBatches:
         self.per_epoch = len(self._bounds) - 1
         self._epoch = lru_cache(maxsize=1)(self._shuffle)
 
-    def __getitem__(self, number: int) -> dict[str, torch.Tensor]:
+    def __getitem__(self, number: int) -> Pairs:
         epoch, place = divmod(number, self.per_epoch)
         pairs, batches = self._epoch(epoch)
         rows = pairs[self._bounds[batches[place] + 1] : self._bounds[batches[place]]]
-        input_ids, attention_mask = self._sources.padded(rows, self._pad_id)
-        labels, _ = self._targets.padded(rows, IGNORED_LABEL)
-        return {"input_ids": input_ids, "attention_mask": attention_mask, "labels": labels}
+        return Pairs(*self._sources.padded(rows, self._pad_id), *self._targets.padded(rows, self._pad_id))
 
     def _shuffle(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])

@@ -5,11 +5,11 @@ from typing import Any
 
 from transformers import PreTrainedModel
 
-from ..pipeline.decoder import Hypothesis, Request, make_decoder
-from ..retrieval.codec import Codec
-from ..retrieval.states import evaluating
-
-_SPARE_TOKENS = 16
+from ..families.batching import batches_by_length
+from ..families.codec import Codec
+from ..families.runtime import evaluating
+from ..pipeline.backends.backend import Task
+from ..pipeline.decoder import Decoder, Hypothesis, Request, ample_length
 
 
 def default_batch_size(model: PreTrainedModel) -> int:
@@ -21,14 +21,14 @@ def translate_plainly(
 ) -> list[Hypothesis]:
     """A source that is too long for the model gets an empty hypothesis, marked as cut."""
     lengths = [len(ids) for ids in codec.encode_sources(sources)]
-    order = sorted((i for i, n in enumerate(lengths) if n <= codec.max_tokens), key=lengths.__getitem__)
+    fitting = [index for index, length in enumerate(lengths) if length <= codec.max_tokens]
     hypotheses = [Hypothesis("", was_cut=True)] * len(sources)
     with evaluating(model):
-        for start in range(0, len(order), batch_size):
-            batch = order[start : start + batch_size]
+        for places in batches_by_length([lengths[index] for index in fitting], max_rows=batch_size):
+            batch = [fitting[place] for place in places]
             # A whole batch waits for one hypothesis that never ends.
-            limit = min(2 * lengths[batch[-1]] + _SPARE_TOKENS, codec.max_tokens - 1)
-            decoder = make_decoder(model, codec, None, None, options | {"max_new_tokens": limit})
+            limit = min(ample_length(lengths[batch[-1]]), codec.max_tokens - 1)
+            decoder = Decoder(Task(model, codec, None, None, options | {"max_new_tokens": limit}))
             requests = [Request(sources[i], sources[i]) for i in batch]
             for index, ranked in zip(batch, decoder(requests, batch_size), strict=True):
                 hypotheses[index] = ranked[0]

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
+from ..families.codec import Codec
+from ..families.identity import ModelIdentity
+from ..families.processes import Processes
 from ..formats.records import json_lines
-from ..retrieval.building import Processes
-from ..retrieval.codec import Codec
-from ..retrieval.identity import ModelIdentity
 from ..retrieval.parts import digest
 from ..retrieval.storage import publishing
 from ..text.entries import Entry

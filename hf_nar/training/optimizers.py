@@ -7,7 +7,8 @@ import torch
 from torch import nn
 from transformers import PreTrainedModel
 
-from ..retrieval.states import output_layer
+from ..families.registry import output_layer
+from ..families.runtime import cuda_has_bfloat16
 from .recipe import Recipe
 
 _MOMENTUM = 0.95
@@ -40,7 +41,7 @@ def make_optimizer(model: PreTrainedModel, recipe: Recipe) -> torch.optim.Optimi
     adam: dict[str, Any] = {"betas": (0.9, recipe.adam_beta2), "eps": recipe.adam_epsilon, "fused": True}
     if recipe.optimizer != "muon":
         return torch.optim.AdamW(groups, **adam)
-    has_bf16 = model.device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    has_bf16 = model.device.type == "cuda" and cuda_has_bfloat16()
     return _Muon(groups, torch.bfloat16 if has_bf16 or recipe.precision == "bf16" else torch.float32, **adam)
 
 

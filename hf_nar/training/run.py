@@ -11,9 +11,9 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..retrieval.codec import Codec
-from ..retrieval.identity import ModelIdentity
-from ..retrieval.states import is_parallel
+from ..families.codec import Codec
+from ..families.identity import ModelIdentity
+from ..families.registry import family_of
 from ..text.entries import Entry
 from .batches import TokenBatches
 from .checkpoints import Checkpoints
@@ -70,7 +70,7 @@ def train(
     checkpoints = Checkpoints(output, identity, recipe.average)
     model = new_model(recipe, tokenizer, *languages) if model is None else model.float()
     apply_recipe(model, recipe)
-    if is_parallel(model) and prefix is not None:
+    if family_of(model).is_parallel and prefix is not None:
         model.config.prefix = prefix
     codec = Codec(model, tokenizer, *languages, prefix)
     training = Training(accelerator, model, codec, recipe, validation, languages[1], checkpoints)

@@ -10,8 +10,8 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel, Pre
 from ..conversion.relatives import convert_parallel
 from ..conversion.stock import convert_stock, spare_token_id
 from ..conversion.teacher import convert_to_teacher
+from ..families.registry import family_of
 from ..generation.options import SAVED_OPTIONS, resolve_options
-from ..retrieval.states import is_parallel
 from .recipe import Recipe, check_kind
 
 # About 7.5 million parameters with 8,000 pieces.
@@ -71,7 +71,7 @@ def with_settings(model: PreTrainedModel, settings: dict[str, Any]) -> PreTraine
     remade = AutoModelForSeq2SeqLM.from_config(config)
     remade.load_state_dict(model.state_dict())
     remade.generation_config = model.generation_config
-    if is_parallel(model):
+    if family_of(model).is_parallel:
         remade.tokenizer = model.tokenizer
     return remade
 
@@ -89,20 +89,20 @@ def as_architecture(
 ) -> PreTrainedModel:
     if recipe.architecture == "teacher":
         return convert_to_teacher(model)
-    if is_parallel(model):
+    if family_of(model).is_parallel:
         return convert_parallel(model, recipe.architecture)
     return convert_stock(model, tokenizer, recipe.architecture, *languages, prefix)
 
 
 def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:
     """Set what the model itself holds of the objective and the decoding, and freeze what is to be frozen."""
-    if is_parallel(model):
+    if is_parallel := family_of(model).is_parallel:
         model.config.label_smoothing = recipe.label_smoothing
         if model.config.model_type == "glat" and "glance_steps" not in recipe.model:
             model.config.glance_steps = recipe.steps
         resolve_options(recipe.generation, model.generation_config, model.decodings)
     for name, value in recipe.generation.items():
-        if not is_parallel(model) or name not in SAVED_OPTIONS:
+        if not is_parallel or name not in SAVED_OPTIONS:
             raise ValueError(f"[generation] is for parallel models, and takes {', '.join(SAVED_OPTIONS)}.")
         setattr(model.generation_config, name, value)
     modules = dict(model.named_modules())

@@ -15,9 +15,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from tqdm.auto import tqdm
 from transformers import PreTrainedModel
 
-from ..modeling.base import IGNORED_LABEL
-from ..retrieval.codec import Codec
-from ..retrieval.states import decoder_inputs, is_parallel
+from ..families.codec import Codec
+from ..families.forcing import Pairs
+from ..families.runtime import cuda_has_bfloat16
 from ..text.entries import Entry
 from ..text.languages import base_language
 from .batches import TokenBatches
@@ -32,8 +32,7 @@ _ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTIO
 
 def make_accelerator(precision: str) -> Accelerator:
     if precision == "auto":
-        has_bf16 = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
-        precision = "bf16" if has_bf16 else "fp16" if torch.cuda.is_available() else "no"
+        precision = "bf16" if cuda_has_bfloat16() else "fp16" if torch.cuda.is_available() else "no"
     # Without cpu=True, each process of a CPU launch believes that it is the only one.
     return Accelerator(cpu=not torch.accelerator.is_available(), mixed_precision=precision)
 
@@ -113,9 +112,11 @@ class Training:
         for turn in range(count):
             number = ((step - 1) * count + turn) * processes + rank
             torch.manual_seed(int(np.random.SeedSequence([recipe.seed, number]).generate_state(1)[0]))
-            batch = {name: tensor.to(accelerator.device) for name, tensor in batches[number].items()}
+            pairs = Pairs(*(tensor.to(accelerator.device) for tensor in batches[number]))
             with accelerator.no_sync(self._wrapped) if turn < count - 1 else nullcontext():
-                loss = self._loss(**batch)
+                loss = self._codec.family.loss(
+                    self._wrapped, self._codec.start_id, pairs, recipe.label_smoothing
+                )
                 accelerator.backward(loss / count)
             losses.append(loss.detach())
         if recipe.clip_norm:
@@ -124,19 +125,9 @@ class Training:
         self._optimizer.zero_grad()
         return torch.stack(losses).mean()
 
-    def _loss(self, labels: torch.Tensor, **inputs: torch.Tensor) -> torch.Tensor:
-        if is_parallel(self._model):
-            return self._wrapped(**inputs, labels=labels, return_logits=False).loss
-        targets = labels.masked_fill(labels == IGNORED_LABEL, self._codec.tokenizer.pad_token_id)
-        shifted = decoder_inputs(targets, self._codec.start_id)
-        logits = self._wrapped(**inputs, decoder_input_ids=shifted, use_cache=False).logits
-        return torch.nn.functional.cross_entropy(
-            logits.flatten(0, 1), labels.flatten(), label_smoothing=self._recipe.label_smoothing
-        )
-
     def _validate(self) -> float:
         ours = self._validation[self._accelerator.process_index :: self._accelerator.num_processes]
-        options = {} if is_parallel(self._model) else {"num_beams": 1}
+        options = {"num_beams": 1}
         with sdpa_kernel(_ATTENTION_BACKENDS):
             hypotheses = translate_plainly(
                 self._model, self._codec, [p.source for p in ours], default_batch_size(self._model), options

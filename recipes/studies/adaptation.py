@@ -8,13 +8,14 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import torch
-from transformers import PreTrainedModel, pipeline
+from transformers import PreTrainedModel
 
 from hf_nar import KNNConfig
 from hf_nar.cli.main import main as hf_nar
 from hf_nar.evaluation.systems import Output, run_pipeline
 from hf_nar.evaluation.tuning import tune, variant
-from hf_nar.retrieval.codec import Codec
+from hf_nar.families.codec import Codec
+from hf_nar.pipeline.setup import Setup
 
 from .study import LANGUAGES, Study, load, stock_store
 
@@ -118,8 +119,8 @@ def _write_pairs(path: Path, pairs: list[tuple[str, str]]) -> None:
     path.write_text("".join(json.dumps(pair) + "\n" for pair in pairs))
 
 
-def _translate(model: PreTrainedModel, codec: Codec, sources: list[str], **options: Any) -> Output:
-    translator = pipeline(
-        "translation", model=model, tokenizer=codec.tokenizer, device=model.device, batch_size=_BATCH_SIZE
-    )
-    return run_pipeline(translator, sources, **LANGUAGES, **options)
+def _translate(
+    model: PreTrainedModel, codec: Codec, sources: list[str], memory: Any = None, **options: Any
+) -> Output:
+    setup = Setup.of(model, codec.tokenizer, **LANGUAGES, memory=memory)
+    return run_pipeline(setup, sources, **{"batch_size": _BATCH_SIZE} | options)

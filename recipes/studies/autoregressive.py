@@ -111,6 +111,6 @@ def word_senses(study: Study, job: str) -> None:
         scores = forced.totals(resolve(KNNConfig("all", *point), n))
         study.save(job, f"n={n}", scores=scores, counts=counts, settings=point)
         del table, lookup
-    defaults = store._settings(None)
+    defaults = store.settings(None)
     (forced,) = force(model, codec, pairs, [store_lookup(store, model, defaults)])
     study.save(job, "default", scores=forced.totals(defaults), counts=counts)

@@ -11,9 +11,10 @@ import torch
 from transformers import PreTrainedModel
 from transformers.modeling_outputs import BaseModelOutput
 
+from hf_nar.families.batching import batches_by_length, pad_rows
+from hf_nar.families.codec import Codec
+from hf_nar.families.registry import output_layer
 from hf_nar.generation.interpolation import interpolate
-from hf_nar.retrieval.codec import Codec
-from hf_nar.retrieval.states import batches_by_length, output_layer, pad_rows
 from hf_nar.retrieval.votes import Votes
 
 from .table import Table

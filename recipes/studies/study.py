@@ -11,10 +11,10 @@ from typing import Any
 import torch
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
 
-from hf_nar import Datastore
+from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_entries
-from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.memory import TranslationMemory
+from hf_nar.retrieval.store import Store
 from hf_nar.text.entries import Entry
 
 LANGUAGES: dict[str, Any] = {"src_lang": "en", "tgt_lang": "de"}
@@ -60,8 +60,8 @@ class Study:
         pairs = self.pairs(corpus, split, *languages)
         return [source for source, _ in pairs], [target for _, target in pairs]
 
-    def store(self, model: PreTrainedModel, codec: Codec, corpus: str) -> Datastore:
-        return Datastore.build(model, codec.tokenizer, self.pairs(corpus, "train"), **LANGUAGES)
+    def store(self, model: PreTrainedModel, codec: Codec, corpus: str) -> Store:
+        return Store.build(model, codec.tokenizer, self.pairs(corpus, "train"), **LANGUAGES)
 
     def _matched(self, entries: list[Entry], corpus: str, count: int) -> list[Entry]:
         """The part of a memory that bears most on the sources to be translated. It reads no reference."""
@@ -112,7 +112,7 @@ def load(name: str | Path, src_lang: str = "en", tgt_lang: str = "de") -> tuple[
 
 
 @lru_cache(maxsize=1)
-def stock_store(study: Study, corpus: str) -> tuple[Datastore, float]:
+def stock_store(study: Study, corpus: str) -> tuple[Store, float]:
     """The stock model's store, and the seconds that it took. Jobs in a row on one corpus share it."""
     model, codec = load(study.stock_model)
     started = time.perf_counter()

@@ -7,8 +7,8 @@ import faiss
 import numpy as np
 import torch
 
-from hf_nar import Datastore
 from hf_nar.evaluation.forcing import Found
+from hf_nar.retrieval.store import Store
 from hf_nar.retrieval.votes import Neighbours, distance_unit
 
 _BLOCK = 128
@@ -41,8 +41,8 @@ class States(NamedTuple):
     positions: torch.Tensor
 
     @classmethod
-    def of(cls, store: Datastore, device: torch.device) -> "States":
-        parts = store._contents.parts
+    def of(cls, store: Store, device: torch.device) -> "States":
+        parts = store.contents.parts
         columns = (
             [part.keys.vectors for part in parts],
             [part.keys.tokens.astype(np.int64) for part in parts],

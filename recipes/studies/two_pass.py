@@ -14,9 +14,11 @@ from hf_nar.evaluation.forcing import Forced, force, store_lookup
 from hf_nar.evaluation.scores import make_bleu
 from hf_nar.evaluation.systems import run_bare
 from hf_nar.evaluation.tuning import temperatures
+from hf_nar.families.batching import batches_by_length, pad_rows
+from hf_nar.families.codec import Codec
+from hf_nar.families.forcing import Pairs
 from hf_nar.generation.two_pass import last_log_probs, mix_windows, second_pass
-from hf_nar.retrieval.codec import Codec
-from hf_nar.retrieval.states import batches_by_length, pad_rows
+from hf_nar.modeling.family import forced_canvas
 from hf_nar.retrieval.votes import Votes
 
 from .study import Study, load
@@ -109,7 +111,7 @@ def defaults(study: Study, job: str, setting: str) -> None:
         run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store, remove_duplicates=False)
         for split in ("validation", "test")
     )
-    lookup = store_lookup(store, model, store._settings(None))
+    lookup = store_lookup(store, model, store.settings(None))
     (forced,) = force(model, codec, study.pairs("multi30k", "test"), [lookup])
     study.save(job, "default", **test._asdict(), validation_texts=validation.texts, hits=_hits(forced))
 
@@ -127,7 +129,7 @@ def _drafts(model: PreTrainedModel, codec: Codec, sources: Sequence[str]) -> Ite
     for batch in batches_by_length([len(row) for row in encoded], _TOKENS_PER_BATCH):
         input_ids, mask = pad_rows([encoded[i] for i in batch], pad_id, model.device)
         hypotheses = model.generate(input_ids, attention_mask=mask, remove_duplicates=False)
-        source, canvas = model._forced_canvas(input_ids, mask, hypotheses)
+        source, canvas = forced_canvas(model, input_ids, mask, hypotheses)
         states = {"first": canvas.states, "second": second_pass(model, source, canvas)}
         log_probs = {}
         for kind, canvas.states in states.items():
@@ -145,7 +147,7 @@ def _memory_states(model: PreTrainedModel, codec: Codec, pairs: list[tuple[str, 
     for batch in batches_by_length(lengths, _TOKENS_PER_BATCH):
         input_ids, mask = pad_rows([sources[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
         labels, real = pad_rows([targets[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
-        source, canvas = model._forced_canvas(input_ids, mask, labels)
+        source, canvas = forced_canvas(model, input_ids, mask, labels)
         kinds = canvas.states, second_pass(model, source, canvas), model.decode(labels, real, source)
         pieces.append([*(states[real].half() for states in kinds), labels[real], real.nonzero()[:, 1]])
     *vectors, tokens, positions = (torch.cat(column) for column in zip(*pieces, strict=True))
@@ -153,10 +155,8 @@ def _memory_states(model: PreTrainedModel, codec: Codec, pairs: list[tuple[str, 
     return {name: States(kind, tokens, positions) for name, kind in zip(names, vectors, strict=True)}
 
 
-def _forced_pass(
-    model: PreTrainedModel, kind: str, input_ids: torch.Tensor, mask: torch.Tensor, labels: torch.Tensor
-) -> tuple[torch.Tensor, torch.Tensor]:
-    source, canvas = model._forced_canvas(input_ids, mask, labels)
+def _forced_pass(model: PreTrainedModel, kind: str, pairs: Pairs) -> tuple[torch.Tensor, torch.Tensor]:
+    source, canvas = forced_canvas(model, pairs.input_ids, pairs.attention_mask, pairs.labels)
     states = canvas.states if kind == "first" else second_pass(model, source, canvas)
     return states, last_log_probs(model, canvas)
 

@@ -79,7 +79,7 @@ def test_a_store_is_replaced_only_on_request_and_keeps_its_settings_when_rebuilt
     assert "--overwrite" in cli("memory", "build", "memory.csv", *model, "-o", "store")[2]
     assert cli("memory", "build", "store", *model, "-o", "store")[0] == 0
     store = Datastore.from_pretrained("store")
-    assert (len(store), store.knn_config, store._contents.prefix) == (24, KNNConfig("all", k=4), "red ")
+    assert (len(store), store.knn_config, store.inner.contents.prefix) == (24, KNNConfig("all", k=4), "red ")
     assert cli("memory", "build", "memory.csv", *model, "-o", "store", "--overwrite")[0] == 0
     assert len(Datastore.from_pretrained("store")) == 2
 

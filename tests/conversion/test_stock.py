@@ -5,9 +5,9 @@ import torch
 import transformers as hf
 
 from hf_nar.conversion.stock import convert_stock
+from hf_nar.families.batching import pad_rows
+from hf_nar.families.codec import Codec
 from hf_nar.modeling.layers import Stack
-from hf_nar.retrieval.codec import Codec
-from hf_nar.retrieval.states import pad_rows
 from tests.tiny import PAIRS
 
 

@@ -7,8 +7,8 @@ import pytest
 import transformers as hf
 
 from hf_nar.conversion.dictionaries import check_codes, read_subwords
+from hf_nar.families.codec import Codec
 from hf_nar.modeling.tokenization import MosesBPETokenizer
-from hf_nar.retrieval.codec import Codec
 from hf_nar.text.rejoining import rejoin
 from tests import tiny
 

@@ -4,10 +4,11 @@ import pytest
 import torch
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
-from hf_nar.evaluation import forcing
 from hf_nar.evaluation.forcing import force, store_lookup
+from hf_nar.families import forcing
+from hf_nar.families.codec import Codec
 from hf_nar.generation.two_pass import apply_neighbours
-from hf_nar.retrieval.codec import Codec
+from hf_nar.modeling.family import forced_canvas
 from tests.tiny import LANGUAGES, PAIRS, parallel_model, toy_pairs, word_tokenizer
 
 TESTS = [*toy_pairs(3, seed=1), ("zzz", "rot")]  # the last is like no entry
@@ -16,9 +17,9 @@ CONFIGS = [KNNConfig(), KNNConfig("all", k=3, weight=0.6, temperature=4.0)]
 
 def forced_totals(model, codec, store, config, pairs):
     """From one wide search, as in tuning."""
-    wide = store._settings(KNNConfig(config.scope, k=32, gate=False))
-    (forced,) = force(model, codec, pairs, [store_lookup(store, model, wide)])
-    return forced.totals(store._settings(config))
+    wide = store.inner.settings(KNNConfig(config.scope, k=32, gate=False))
+    (forced,) = force(model, codec, pairs, [store_lookup(store.inner, model, wide)])
+    return forced.totals(store.inner.settings(config))
 
 
 @pytest.mark.parametrize("config", CONFIGS)
@@ -59,8 +60,8 @@ def test_forced_scores_are_those_of_two_pass_decoding(config):
         torch.tensor(codec.encode_sources([source])),
         torch.tensor(codec.encode_targets([target])),
     )
-    encoded, canvas = model._forced_canvas(input_ids, torch.ones_like(input_ids), labels)
-    retrieval = store._retriever_for(model).start([source], store._settings(config), model.device)
+    encoded, canvas = forced_canvas(model, input_ids, torch.ones_like(input_ids), labels)
+    retrieval = store.inner.retriever_for(model).start([source], store.inner.settings(config), model.device)
     apply_neighbours(model, encoded, canvas, retrieval, ngram=3)
 
     codec.encode_targets = lambda _: canvas.tokens.tolist()

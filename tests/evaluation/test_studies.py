@@ -8,7 +8,7 @@ import torch
 
 from hf_nar import Datastore, KNNConfig
 from hf_nar.evaluation.systems import run_bare
-from hf_nar.retrieval.codec import Codec
+from hf_nar.families.codec import Codec
 from recipes.studies import beam
 from recipes.studies.report import with_table
 from recipes.studies.study import Study
@@ -24,7 +24,7 @@ def test_the_studies_beam_search_equals_the_logits_processor_under_generate(stoc
     codec = Codec(model, tokenizer, **LANGUAGES)
     monkeypatch.setattr(beam, "max_tokens", lambda _: 14)
     single, pooled = (Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=size) for size in (1, n))
-    table = Table(States.of(single, model.device), Layout(n), span=max(n, 2))
+    table = Table(States.of(single.inner, model.device), Layout(n), span=max(n, 2))
     grid = [beam.Mixing(), beam.Mixing(4, 0.7, 5.0), beam.Mixing(8, 0.5, 2.0), beam.Mixing(8, 0.5, 2.0, 1.0)]
     configs = [KNNConfig("all", *mixing[:3], beam_update=bool(mixing.update)) for mixing in grid]
     search = {"num_beams": beam.BEAMS, "early_stopping": True, "max_length": 15}

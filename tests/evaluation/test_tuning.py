@@ -25,7 +25,7 @@ def test_pooled_keys_are_those_that_the_model_gives(stock, tmp_path):
     single, triple = (Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=n) for n in (1, 3))
     pooled = tuning.variant(single, 3, tmp_path, left_out={PAIRS[0][0]})
     assert list(pooled) == list(triple)[1:]
-    ours, theirs = pooled._contents.parts[0], triple._contents.parts[0]
+    ours, theirs = pooled.inner.contents.parts[0], triple.inner.contents.parts[0]
     np.testing.assert_allclose(ours.keys.vectors, theirs.keys.vectors[theirs.offsets[1] :], atol=2e-3)
 
 
@@ -62,7 +62,9 @@ def test_another_n_is_saved_with_keys_of_its_own(glat, tmp_path):
         Datastore.build(*glat, PAIRS, **LANGUAGES, ngram=3),
     )
     assert (saved.ngram, saved.knn_config) == (3, KNNConfig(k=4))
-    assert np.array_equal(saved._contents.parts[0].keys.vectors, built._contents.parts[0].keys.vectors)
+    assert np.array_equal(
+        saved.inner.contents.parts[0].keys.vectors, built.inner.contents.parts[0].keys.vectors
+    )
 
 
 def test_held_out_pairs_cannot_find_themselves(cli, glat, tmp_path):

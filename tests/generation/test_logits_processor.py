@@ -5,7 +5,7 @@ import torch
 from transformers import LogitsProcessor
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
-from hf_nar.retrieval.codec import Codec
+from hf_nar.families.codec import Codec
 from hf_nar.retrieval.search import KeyTable
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, parallel_model, toy_pairs
 
@@ -147,7 +147,7 @@ class Force(LogitsProcessor):
 def test_keys_at_decoding_time_equal_keys_at_build_time(stock, family, n, monkeypatch):
     model, tokenizer = stock(family)
     store = Datastore.build(model, tokenizer, PAIRS[:3], **LANGUAGES, ngram=n)
-    stored = [store._contents.parts[0].keys_of(entry) for entry in range(3)]
+    stored = [store.inner.contents.parts[0].keys_of(entry) for entry in range(3)]
     queries, nearest = [], KeyTable.nearest
     monkeypatch.setattr(KeyTable, "nearest", lambda self, q, k: queries.append(q) or nearest(self, q, k))
     force = Force([keys.tokens.tolist() for keys in stored])

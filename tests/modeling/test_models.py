@@ -1,7 +1,8 @@
 import pytest
 import torch
 
-from hf_nar.modeling.layers import KeyValues, soft_copy
+from hf_nar.generation.source import KeyValues
+from hf_nar.modeling.layers import soft_copy
 from tests.tiny import PARALLEL_FAMILIES, parallel_model
 
 PAD, END, MASK = 1, 2, 4

@@ -8,8 +8,9 @@ import torch
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNLogitsProcessor
-from hf_nar.generation.lean import weights
-from hf_nar.pipeline import decoder
+from hf_nar.fast import weights
+from hf_nar.pipeline.backends import lean
+from hf_nar.pipeline.backends.stock import StockBackend
 from hf_nar.retrieval.keys import KeyMaker
 from hf_nar.retrieval.memory import TranslationMemory
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, parallel_model, toy_pairs, word_tokenizer
@@ -25,7 +26,7 @@ def make(model, tokenizer, **options):
 @pytest.fixture
 def warnings(monkeypatch):
     seen = []
-    monkeypatch.setattr(decoder, "_warn_once", seen.append)
+    monkeypatch.setattr(lean, "_warn_once", seen.append)
     return seen
 
 
@@ -130,7 +131,7 @@ def test_a_parallel_model_gets_the_option(monkeypatch):
 
 
 def test_the_command_line_has_it(cli, model_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(decoder._AutoregressiveDecoder, "_generate", None)
+    monkeypatch.setattr(StockBackend, "decode", None)
     (tmp_path / "input.txt").write_text("red dog\n\ngreen tree\n")
     arguments = ["--model", model_folder, "--src", "en", "--tgt", "de", "--device", "cpu", "--fast"]
     code, output, _ = cli("translate", tmp_path / "input.txt", *arguments)

@@ -7,9 +7,9 @@ from transformers import GenerationConfig, pipeline
 from transformers.pipelines.pt_utils import KeyDataset
 
 from hf_nar import Datastore, KNNConfig
+from hf_nar.families.codec import Codec
 from hf_nar.pipeline.decoder import Decoder, Hypothesis
 from hf_nar.pipeline.finishing import Finisher
-from hf_nar.retrieval.codec import Codec
 from hf_nar.retrieval.memory import TranslationMemory
 from tests.tiny import (
     LANGUAGES,

@@ -8,7 +8,8 @@ import torch
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
-from hf_nar.retrieval import identity, index, parts
+from hf_nar.families import identity
+from hf_nar.retrieval import index, parts
 from hf_nar.retrieval.keys import KeyMaker
 from tests.launch import run_recipe
 from tests.mock_hub import mock_hub
@@ -21,7 +22,8 @@ def build(model_and_tokenizer, pairs=PAIRS, **options):
 
 def all_keys(store):
     return [
-        np.concatenate(arrays) for arrays in zip(*(part.keys for part in store._contents.parts), strict=True)
+        np.concatenate(arrays)
+        for arrays in zip(*(part.keys for part in store.inner.contents.parts), strict=True)
     ]
 
 
@@ -66,7 +68,7 @@ def test_a_saved_store_opens_whole_and_has_no_pickle(stock, family, tmp_path, sm
         ".model",
         ".txt",
     }
-    codecs = [one._retriever_for(stock(family)[0]).codec for one in (store, loaded)]
+    codecs = [one.inner.retriever_for(stock(family)[0]).codec for one in (store, loaded)]
     assert codecs[0].encode_targets(["rot hund"]) == codecs[1].encode_targets(["rot hund"])
     assert codecs[1].decode_source(codecs[0].encode_sources(["red dog"])[0]) == "red dog"
 
@@ -154,7 +156,7 @@ def test_adding_and_removing_take_effect_at_once_and_last(stock, search, tmp_pat
         request.getfixturevalue("small_index")
     marian, scope, (source, target) = stock("marian"), search.split()[0], PAIRS[12]
     store = build(marian, output_dir=tmp_path)
-    assert (store._contents.index is not None) == (search == "all by index")
+    assert (store.inner.contents.index is not None) == (search == "all by index")
 
     def translations():
         now = translate(marian, store, source, scope)
@@ -194,13 +196,13 @@ def test_the_index_finds_what_exact_search_finds(stock, quantised, tmp_path, mon
     pytest.importorskip("faiss")
     model, pairs, cpu = stock("marian")[0], toy_pairs(300), torch.device("cpu")
     queries = torch.tensor(all_keys(build(stock("marian"), toy_pairs(20, seed=5)))[0]).float()
-    exact = build(stock("marian"), pairs)._retriever_for(model)._table(cpu)
+    exact = build(stock("marian"), pairs).inner.retriever_for(model).table(cpu)
     monkeypatch.setattr(index, "EXACT_SEARCH_LIMIT", 50)
     if quantised:
         monkeypatch.setattr(index, "_BYTE_PER_DIMENSION_LIMIT", 50)
     build(stock("marian"), pairs).save_pretrained(tmp_path)
     monkeypatch.setattr(index, "_train", None)  # the saved one must be used
-    indexed = Datastore.from_pretrained(tmp_path)._retriever_for(model)._table(cpu)
+    indexed = Datastore.from_pretrained(tmp_path).inner.retriever_for(model).table(cpu)
     found, expected = indexed.nearest(queries, 4)[0], exact.nearest(queries, 4)[0]
     assert torch.isclose(found, expected, atol=1e-3).float().mean() > 0.95
     distances, _ = indexed.nearest(queries, 5000)  # more than the lists hold

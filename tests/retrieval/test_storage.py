@@ -40,7 +40,7 @@ def changes(stock, folder):
 def state(folder):
     """All that the store holds, read in full."""
     store = Datastore.from_pretrained(folder)
-    contents = store._contents
+    contents = store.inner.contents
     keyed = [part for part in contents.parts if part.has_keys]
     indexed = contents.index and index.KeyIndex.covering(keyed, contents.index).faiss_index.ntotal
     return list(store), [array.tobytes() for part in keyed for array in part.keys], indexed

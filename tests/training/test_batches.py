@@ -3,7 +3,7 @@ from functools import cache
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hf_nar.retrieval.codec import Codec
+from hf_nar.families.codec import Codec
 from hf_nar.text.entries import Entry
 from hf_nar.training.batches import TokenBatches
 from hf_nar.training.vocabulary import train_tokenizer
@@ -23,9 +23,9 @@ def test_an_epoch_has_each_pair_that_fits_once_in_full_batches(caplog):
     epochs = []
     for epoch in range(2):
         found = [batches[epoch * batches.per_epoch + number] for number in range(batches.per_epoch)]
-        sizes = sorted(batch["labels"].numel() for batch in found)
+        sizes = sorted(batch.labels.numel() for batch in found)
         assert 30 < sizes[1] <= sizes[-1] <= 40
-        epochs.append([set(zip(texts(b["input_ids"]), texts(b["labels"]), strict=True)) for b in found])
+        epochs.append([set(zip(texts(b.input_ids), texts(b.labels), strict=True)) for b in found])
         assert sorted(pair for batch in epochs[-1] for pair in batch) == sorted(pair[1:] for pair in pairs)
     assert sum(batch in epochs[0] for batch in epochs[1]) < batches.per_epoch / 4
 

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
+from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_sources
 from hf_nar.pipeline.decoder import Hypothesis
-from hf_nar.retrieval.codec import Codec
 from hf_nar.text.spelling import UNKNOWN
 from hf_nar.training import distillation
 from hf_nar.training.decoding import translate_plainly

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from .weights import Block, Stack, Weights
+from ..families.weights import Block, Stack, Weights
 
 _FIRST_SLOTS = 64
 

@@ -2,7 +2,7 @@ import copy
 
 import pytest
 
-from hf_nar.retrieval.codec import Codec
+from hf_nar.families.codec import Codec
 from tests.tiny import STOCK_FAMILIES, parallel_model, word_tokenizer
 
 

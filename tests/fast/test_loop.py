@@ -6,14 +6,15 @@ import pytest
 import torch
 import transformers as hf
 
-from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
-from hf_nar.generation.lean import shortlist
-from hf_nar.generation.lean.beams import Beams, Search
-from hf_nar.generation.lean.drafts import Drafter
-from hf_nar.generation.lean.keys import LeanKeyMaker
-from hf_nar.generation.lean.loop import LeanLoop
-from hf_nar.generation.lean.weights import weights_of
-from hf_nar.retrieval.codec import Codec
+from hf_nar import Datastore, KNNConfig
+from hf_nar.families.codec import Codec
+from hf_nar.fast import shortlist
+from hf_nar.fast.beams import Beams, Search
+from hf_nar.fast.drafts import Drafter
+from hf_nar.fast.keys import LeanKeyMaker
+from hf_nar.fast.loop import LeanLoop
+from hf_nar.fast.weights import weights_of
+from hf_nar.generation.logits_processor import KNNProcessorForTexts
 from hf_nar.retrieval.keys import KeyMaker
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES
 
@@ -28,8 +29,8 @@ def by_generate(model, codec, store, config=None, **options):
     if store is None:
         rows = model.generate(**inputs, **options, num_return_sequences=beams)
     else:
-        with KNNLogitsProcessor(model, store, beams, config) as knn:
-            knn._use_texts(SOURCES)
+        with KNNProcessorForTexts(model, store, beams, config) as knn:
+            knn.texts = SOURCES
             rows = model.generate(**inputs, **options, num_return_sequences=beams, logits_processor=[knn])
     return [
         [row[: row.index(codec.end_id) + 1] if codec.end_id in row else row for row in group]
@@ -39,7 +40,7 @@ def by_generate(model, codec, store, config=None, **options):
 
 def by_lean_loop(model, codec, store, config=None, exact=True, drafts=True, batch_size=4, **options):
     """The same, and the number of passes that it took."""
-    loop = LeanLoop(model, codec, store, config, options, exact=exact, drafts=drafts)
+    loop = LeanLoop(model, codec, store and store.inner, config, options, exact=exact, drafts=drafts)
     batches = [SOURCES[start : start + batch_size] for start in range(0, len(SOURCES), batch_size)]
     return [group for texts in batches for group in loop(codec.encode_sources(texts), texts)], loop.passes
 
@@ -148,7 +149,7 @@ def test_a_beam_within_the_margin_can_still_win(margin, expected):
 @pytest.mark.parametrize("family", ["t5", "mbart"])
 def test_lean_keys_are_the_models_own(stock, family):
     model, codec, store, _ = set_up(*stock(family))
-    lean = LeanKeyMaker(store._retriever_for(model), 2, weights_of(model, "own"))
+    lean = LeanKeyMaker(store.inner.retriever_for(model), 2, weights_of(model, "own"))
     for ours, theirs in zip(
         lean.compute(list(store)), KeyMaker(model, codec, 2).compute(list(store)), strict=True
     ):

@@ -4,10 +4,10 @@ from weakref import WeakKeyDictionary
 
 import torch
 
-from ...retrieval.keys import KeyMaker
-from ...retrieval.retriever import Retriever
+from ..families.weights import Weights
+from ..retrieval.keys import KeyMaker
+from ..retrieval.retriever import Retriever
 from .passes import Rows, TreeDecoder
-from .weights import Weights
 
 _made: WeakKeyDictionary[Retriever, "LeanKeyMaker"] = WeakKeyDictionary()
 

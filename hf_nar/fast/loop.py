@@ -8,13 +8,13 @@ import numpy as np
 import torch
 from transformers import GenerationConfig, PreTrainedModel
 
-from ...retrieval.codec import Codec
-from ...retrieval.config import KNNConfig
-from ...retrieval.datastore import Datastore
-from ...retrieval.memory import Match
-from ...retrieval.retriever import Retrieval
-from ...retrieval.votes import Votes
-from ..interpolation import interpolate
+from ..families.codec import Codec
+from ..generation.interpolation import interpolate
+from ..retrieval.config import KNNConfig
+from ..retrieval.memory import Match
+from ..retrieval.retriever import Retrieval
+from ..retrieval.store import Store
+from ..retrieval.votes import Votes
 from .beams import Beams, Node, Search
 from .drafts import Drafter
 from .keys import key_maker_for
@@ -51,7 +51,7 @@ def obstacle(model: PreTrainedModel, codec: Codec, options: Mapping[str, Any]) -
         "num_return_sequences": not 1 <= (options.get("num_return_sequences") or 1) <= beams,
         "max_length": not 1 < options["max_length"] <= codec.max_tokens,
     }
-    defaults = GenerationConfig._get_default_generation_params()
+    defaults = GenerationConfig._get_default_generation_params()  # noqa: SLF001
     for name, value in options.items():
         is_set = value is not None and value != defaults.get(name, False)
         if unusual.get(name) or (is_set and name not in _SERVED_OPTIONS):
@@ -66,13 +66,16 @@ class _Sentence(NamedTuple):
 
 
 class LeanLoop:
-    """Set `exact` for the model's own precision and all of its beams, as `generate()` has them."""
+    """Greedy and beam search with drafts.
+
+    Set `exact` for the model's own precision and all of its beams, as `generate()` has them.
+    """
 
     def __init__(
         self,
         model: PreTrainedModel,
         codec: Codec,
-        store: Datastore | None,
+        store: Store | None,
         knn_config: KNNConfig | None,
         options: Mapping[str, Any],
         *,
@@ -80,9 +83,9 @@ class LeanLoop:
         drafts: bool = True,
     ) -> None:
         if store is not None:
-            store._check_model(model)
+            store.check_model(model)
         self._device, self._codec = model.device, codec
-        self._memory = None if store is None else (store._retriever_for(model), store._settings(knn_config))
+        self._memory = None if store is None else (store.retriever_for(model), store.settings(knn_config))
         precision: Precision = "own"
         if not exact and model.device.type == "cpu":
             # int8 can cost half a point of BLEU, which only a memory makes up for.

@@ -2,21 +2,19 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
+from transformers import PreTrainedModel
 
-from ..generation.graphs import Graphed
-from ..generation.int8 import Int8Linear
-from ..retrieval.identity import weights_state
-from .source import Source
+from ..families.identity import weights_state
+from ..families.runtime import cuda_has_bfloat16
+from ..generation.source import Source
+from .graphs import Graphed
+from .int8 import Int8Linear
 from .twin import MakeLinear, make_twin
-
-if TYPE_CHECKING:
-    from .base import ParallelTranslationModel
 
 # On a CPU thread, products reach their full speed at about this many positions. More only spill the cache.
 _POSITIONS_PER_THREAD = 256
@@ -28,8 +26,8 @@ _GRAPHED_WIDTH_STEP = 16
 _made: WeakKeyDictionary[nn.Module, tuple[object, "Engine"]] = WeakKeyDictionary()
 
 
-def fast_model(model: "ParallelTranslationModel", shortlist: Sequence[int] | None) -> "FastModel":
-    """Made on first use, and again whenever the model's weights have changed or moved."""
+def fast_model(model: PreTrainedModel, shortlist: Sequence[int] | None) -> "FastModel":
+    """The stand-in for a parallel model. It is made on first use, and again if the weights change or move."""
     state = weights_state(model)
     if model not in _made or _made[model][0] != state:
         if type(model.lm_head) is not nn.Linear or len({p.device for p in model.parameters()}) > 1:
@@ -44,7 +42,7 @@ class Head:
     """An output layer over the `tokens` that a sentence may hold, among a shortlist if there is one."""
 
     def __init__(
-        self, model: "ParallelTranslationModel", shortlist: Sequence[int] | None, make_linear: MakeLinear
+        self, model: PreTrainedModel, shortlist: Sequence[int] | None, make_linear: MakeLinear
     ) -> None:
         config, layer = model.config, model.lm_head
         tokens = set(range(config.vocab_size))
@@ -91,8 +89,8 @@ class Engine:
 
     positions_at_once: int
 
-    def __init__(self, model: "ParallelTranslationModel", make_linear: MakeLinear) -> None:
-        self.twin: ParallelTranslationModel = make_twin(model, make_linear, model.attends_to_own_states)
+    def __init__(self, model: PreTrainedModel, make_linear: MakeLinear) -> None:
+        self.twin: PreTrainedModel = make_twin(model, make_linear, model.blueprint())
         self._make_linear = make_linear
         self._heads: dict[tuple[int, ...] | None, Head] = {}
 
@@ -114,7 +112,7 @@ class Engine:
 
 
 class CpuEngine(Engine):
-    def __init__(self, model: "ParallelTranslationModel") -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         super().__init__(model, Int8Linear)
 
     @property
@@ -159,7 +157,7 @@ class HalfEngine(Engine):
 
     positions_at_once = 8192
 
-    def __init__(self, model: "ParallelTranslationModel") -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         super().__init__(model, HalfLinear)
         self._device_type, self._dtype = model.device.type, _half_dtype(model.device)
 
@@ -184,7 +182,7 @@ class HalfEngine(Engine):
 class CudaEngine(HalfEngine):
     """Widths are padded to a few sizes, and each pass is replayed from the graph of its size."""
 
-    def __init__(self, model: "ParallelTranslationModel") -> None:
+    def __init__(self, model: PreTrainedModel) -> None:
         super().__init__(model)
         encode, decode = super().encode, super().decode
         self._encode = Graphed(lambda input_ids, real: encode(input_ids, real).tensors())
@@ -216,5 +214,5 @@ class CudaEngine(HalfEngine):
 
 
 def _half_dtype(device: torch.device) -> torch.dtype:
-    is_old = device.type == "cuda" and not torch.cuda.is_bf16_supported(including_emulation=False)
+    is_old = device.type == "cuda" and not cuda_has_bfloat16()
     return torch.float16 if is_old else torch.bfloat16

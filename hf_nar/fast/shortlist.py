@@ -7,9 +7,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ...retrieval.retriever import Retriever
-from ..int8 import Int8Linear
-from .weights import Weights
+from ..families.weights import Weights
+from ..retrieval.retriever import Retriever
+from .int8 import Int8Linear
 
 # Sentences from other domains hardly ever match an entry this well.
 MIN_SIMILARITY = 0.3

@@ -1,45 +1,56 @@
 """A stand-in for a model: its own code, with cheaper parts put in."""
 
 import copy
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Container, Mapping
+from typing import Any, NamedTuple
 
 import torch
 from torch import nn
-
-from .layers import Attention, Layer
 
 Operation = Callable[[torch.Tensor], torch.Tensor]
 MakeLinear = Callable[[torch.Tensor, torch.Tensor | None], Operation]
 
 
-def make_twin(module: nn.Module, make_linear: MakeLinear, fuses_attention: bool) -> Any:
-    """It is in evaluation mode, and shares the float32 weights that it keeps.
+class AttentionWeights(NamedTuple):
+    heads: int
+    inputs: tuple[nn.Linear, ...]  # for the queries, the keys and the values
+    output: nn.Linear
+
+
+class Blueprint(NamedTuple):
+    """The parts of a model that are worth replacing."""
+
+    products: Container[nn.Module]
+    self_attentions: Mapping[nn.Module, AttentionWeights]
+
+
+def make_twin(module: nn.Module, make_linear: MakeLinear, blueprint: Blueprint) -> Any:
+    """A copy in evaluation mode, which shares the float32 weights that it keeps.
 
     For one sentence, the number of calls costs as much as the arithmetic. So parts are plain attributes,
     which are found at once, and where they can be, plain functions.
     """
-    twin = copy.copy(module)
-    twin.training, twin._modules = False, {}
-    twin._parameters = {
+    parameters = {
         name: None if value is None else nn.Parameter(value.detach().float(), requires_grad=False)
-        for name, value in module._parameters.items()
+        for name, value in module._parameters.items()  # noqa: SLF001
     }
     parts: dict[str, Any] = {}
-    for name, child in module._modules.items():
+    modules: dict[str, nn.Module] = {}
+    for name, child in module._modules.items():  # noqa: SLF001
         if child is None:
             parts[name] = None
-        elif type(child) is nn.Linear and isinstance(module, Attention | Layer) and child.out_features > 1:
+        elif isinstance(child, nn.Linear) and child in blueprint.products:
             parts[name] = make_linear(child.weight, child.bias)
         elif type(child) is nn.Dropout:
             parts[name] = _unchanged
         elif type(child) is nn.RMSNorm and child.weight.is_cpu:
             parts[name] = _CpuRMSNorm(child)
-        elif name == "self_attention" and fuses_attention and _FusedSelfAttention.fits(child):
-            parts[name] = _FusedSelfAttention(child, make_linear)
+        elif child in blueprint.self_attentions:
+            parts[name] = _FusedSelfAttention(blueprint.self_attentions[child], make_linear)
         else:
-            parts[name] = twin._modules[name] = make_twin(child, make_linear, fuses_attention)
-    vars(twin).update(parts)
+            parts[name] = modules[name] = make_twin(child, make_linear, blueprint)
+    twin = copy.copy(module)
+    vars(twin).update(parts, training=False, _modules=modules, _parameters=parameters)
     return twin
 
 
@@ -65,15 +76,11 @@ class _CpuRMSNorm:
 class _FusedSelfAttention:
     """One product gives the queries, the keys and the values."""
 
-    def __init__(self, attention: Any, make_linear: MakeLinear) -> None:
-        layers = attention.query, attention.key, attention.value
+    def __init__(self, attention: AttentionWeights, make_linear: MakeLinear) -> None:
+        layers = attention.inputs
         weight, bias = (torch.cat([getattr(layer, name) for layer in layers]) for name in ("weight", "bias"))
         self._heads, self._input = attention.heads, make_linear(weight, bias)
         self._output = make_linear(attention.output.weight, attention.output.bias)
-
-    @staticmethod
-    def fits(attention: nn.Module) -> bool:
-        return type(attention) is Attention and all(type(one) is nn.Linear for one in attention.children())
 
     def project(self, states: torch.Tensor) -> None:
         """Left for the call that follows."""

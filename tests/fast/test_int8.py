@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from hf_nar.generation.int8 import Int8Linear
+from hf_nar.fast.int8 import Int8Linear
 
 
 def row_errors(weight, bias, states):

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 
-from .layers import KeyValues
+
+class KeyValues(NamedTuple):
+    keys: torch.Tensor  # [rows, heads, positions, head width]
+    values: torch.Tensor
 
 
 @dataclass(frozen=True)

@@ -53,9 +53,9 @@ def weights_state(model: torch.nn.Module) -> object:
     """Quick to take, and different once the weights have been changed, replaced or moved."""
     modules = [model]
     for module in modules:  # several times quicker than model.parameters(), which builds every name
-        modules += [child for child in module._modules.values() if child is not None]
-    parameters = [one for module in modules for one in module._parameters.values() if one is not None]
-    versions = [(one.data_ptr(), 0 if one.is_inference() else one._version) for one in parameters]
+        modules += [child for child in module._modules.values() if child is not None]  # noqa: SLF001
+    parameters = [one for module in modules for one in module._parameters.values() if one is not None]  # noqa: SLF001
+    versions = [(one.data_ptr(), 0 if one.is_inference() else one._version) for one in parameters]  # noqa: SLF001
     # A write through `.data`, as when an adapter is merged, leaves the version as it was.
     samples = []
     for one in parameters:

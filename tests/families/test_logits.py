@@ -4,9 +4,11 @@ import numpy as np
 import pytest
 import torch
 
-from hf_nar.generation import parallel
-from hf_nar.retrieval import keys, logits
-from hf_nar.retrieval.codec import Codec
+from hf_nar.families import family as stock_family
+from hf_nar.families import logits
+from hf_nar.families.codec import Codec
+from hf_nar.modeling import family as parallel_family
+from hf_nar.retrieval import keys
 from hf_nar.text.entries import Entry
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, parallel_model, word_tokenizer
 
@@ -34,7 +36,7 @@ def test_keys_are_those_of_the_models_own_logits(stock, family, monkeypatch):
     entries = [Entry("", *pair) for pair in PAIRS]
     monkeypatch.setattr(logits, "_TOKENS_PER_CPU_SLICE", 16)
     scanned = maker.compute(entries)
-    for module in (keys, parallel):
+    for module in (stock_family, parallel_family):
         monkeypatch.setattr(module, "is_plain", lambda _: False)
     for ours, whole in zip(scanned, maker.compute(entries), strict=True):
         np.testing.assert_array_equal(ours.vectors, whole.vectors)

@@ -1,0 +1,1 @@
+"""The engines behind `fast=True`. They get plain weights, and know no model class."""

@@ -1,1 +1,0 @@
-"""The decoding loop that `fast=True` gives a stock model."""

@@ -1,0 +1,1 @@
+"""A backend for each kind of model, behind one protocol."""

@@ -1,0 +1,41 @@
+"""What the pipeline needs of whatever decodes."""
+
+from typing import Any, NamedTuple, Protocol
+
+from transformers import PreTrainedModel
+
+from ...families.codec import Codec
+from ...retrieval.config import KNNConfig
+from ...retrieval.store import Store
+
+# Checkpoints often carry no max_length, or a leftover 20.
+_MIN_DEFAULT_LENGTH = 256
+
+
+class Task(NamedTuple):
+    """A model, and one call's worth of settings."""
+
+    model: PreTrainedModel
+    codec: Codec
+    store: Store | None
+    knn_config: KNNConfig | None
+    options: dict[str, Any]  # of the model's generate(), and `fast`
+
+    @property
+    def default_length(self) -> int:
+        configured = self.codec.generate_options.get("max_length") or self.model.generation_config.max_length
+        return min(max(configured or 0, _MIN_DEFAULT_LENGTH), self.codec.max_tokens)
+
+
+class Row(NamedTuple):
+    tokens: list[int]  # without a start token
+    passes: int | None = None  # of a parallel model's decoder
+
+
+class Backend(Protocol):
+    wanted: int  # translations of each sentence
+    samples: bool
+    max_tokens: int  # that a hypothesis can have before its </s>
+
+    def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
+        """For each source at least `wanted` rows, best first. The memory is searched with `lookup_texts`."""

@@ -1,0 +1,31 @@
+"""An autoregressive model in the lean loop of `fast=True`."""
+
+import logging
+from functools import cache
+
+from ...fast.loop import LeanLoop, obstacle
+from .backend import Row, Task
+from .stock import StockSearch
+
+_warn_once = cache(logging.getLogger(__name__).warning)
+
+
+class LeanBackend:
+    samples = False
+
+    def __init__(self, task: Task, search: StockSearch, loop: LeanLoop) -> None:
+        self._codec, self._loop = task.codec, loop
+        self.wanted, self.max_tokens = search.wanted, search.max_tokens
+
+    def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
+        texts = lookup_texts or list(map(self._codec.decode_source, sources))
+        return [list(map(Row, group)) for group in self._loop(sources, texts)]
+
+
+def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:
+    """The backend or, with a warning, None if the loop cannot serve this model and search."""
+    options = task.model.generation_config.to_diff_dict() | search.options
+    if reason := obstacle(task.model, task.codec, options):
+        _warn_once(f"The fast loop does not support {reason}, so generate() is used at its usual speed.")
+        return None
+    return LeanBackend(task, search, LeanLoop(task.model, task.codec, task.store, task.knn_config, options))

@@ -1,0 +1,28 @@
+"""A parallel model under its own `generate()`."""
+
+from ...families.batching import pad_rows
+from ...generation.options import resolve_options
+from .backend import Row, Task
+
+
+class ParallelBackend:
+    samples = False
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._options = task.options | {"return_dict_in_generate": True, "output_passes": False}
+        if task.store is not None:
+            self._options |= {"datastore": task.store, "knn_config": task.knn_config}
+        self._config = self._options.pop("generation_config", task.model.generation_config)
+        resolved = resolve_options(self._options, self._config, task.model.decodings)
+        self.wanted = resolved.num_return_sequences
+        self.max_tokens = resolved.max_tokens or task.codec.max_tokens - 1
+
+    def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
+        model = self._task.model
+        input_ids, mask = pad_rows(sources, self._task.codec.tokenizer.pad_token_id, model.device)
+        output = model.generate(
+            input_ids, self._config, attention_mask=mask.long(), _lookup_texts=lookup_texts, **self._options
+        )
+        rows = list(map(Row, output.sequences.tolist(), output.num_passes.tolist()))
+        return [rows[start : start + self.wanted] for start in range(0, len(rows), self.wanted)]
