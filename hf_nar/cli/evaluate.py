@@ -6,25 +6,24 @@ import sys
 from functools import cache
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from transformers import AutoModelForCausalLM
 
+from ..evaluation import comparison
+from ..evaluation.comparison import System, contrast
+from ..evaluation.contrastive import read_contrastive
+from ..evaluation.lineup import line_up, parse_settings
+from ..evaluation.report import save_plots, tables
+from ..evaluation.scores import make_bleu
+from ..evaluation.systems import Output
 from ..formats.files import read_entries
 from ..formats.reading import decode_text, naming_errors
 from ..retrieval.store import find_store
 from . import options
 
-if TYPE_CHECKING:
-    from ..evaluation.comparison import System
-
 
 def run(arguments: argparse.Namespace) -> None:
-    # These are slow to import, and translating does without them.
-    from ..evaluation.comparison import contrast
-    from ..evaluation.contrastive import read_contrastive
-    from ..evaluation.lineup import line_up, parse_settings
-    from ..evaluation.report import save_plots, tables
 
     wanted = [parse_settings(text) for text in arguments.system or ([""] if arguments.model else [])]
     _check(arguments, wanted)
@@ -66,12 +65,9 @@ def _measure(
     arguments: argparse.Namespace,
     entries: list[Any],
     language: str,
-    systems: dict[str, "System"],
+    systems: dict[str, System],
     given: dict[str, list[str]],
 ) -> dict[str, Any]:
-    from ..evaluation import comparison
-    from ..evaluation.scores import make_bleu
-    from ..evaluation.systems import Output
 
     _, sources, references = zip(*entries, strict=True)
     test = comparison.TestSet(sources, references, language, arguments.tokenize)

@@ -5,13 +5,13 @@ import sys
 
 from ..formats.files import read_entries
 from ..retrieval.store import read_memories
+from ..training.recipe import read_recipe
+from ..training.run import train
+from ..training.start import as_architecture, with_settings
 from . import options
 
 
 def run(arguments: argparse.Namespace) -> None:
-    from ..training.recipe import read_recipe  # training is slow to import, and translating does without it
-    from ..training.run import train
-    from ..training.start import as_architecture, with_settings
 
     if arguments.model and arguments.tokenizer:
         raise ValueError("--tokenizer is for a new model. The one that --model names has its own.")

@@ -6,28 +6,19 @@ import shutil
 import sys
 from pathlib import Path
 
-from transformers import pipeline
-
 from ..formats.aligned import find_pair
 from ..formats.documents import is_bilingual, open_document
 from ..formats.plain import TextDocument
 from ..formats.reading import naming_errors
 from ..formats.targets import Document, Target
-from ..pipeline.explanation import explanation_page
+from ..pipeline.explanation import explain, explanation_page
+from ..pipeline.setup import Setup
+from ..pipeline.translation import log_flags
 from ..text.segments import check_length
 from . import options
 
 # The pipeline's name for each option that is passed on as it is.
-_PIPELINE_OPTIONS = (
-    "memory",
-    "prefix",
-    "batch_size",
-    "num_beams",
-    "fast",
-    "decoding",
-    "num_iterations",
-    "length_beam_size",
-)
+_DECODING_OPTIONS = ("batch_size", "num_beams", "fast", "decoding", "num_iterations", "length_beam_size")
 
 
 def run(arguments: argparse.Namespace) -> None:
@@ -38,23 +29,21 @@ def run(arguments: argparse.Namespace) -> None:
     for source in document.sources:
         check_length(source)
     model, tokenizer = options.load_model(arguments)
-    translator = pipeline(
-        "translation",
-        model=model,
-        tokenizer=tokenizer,
-        device=model.device,
-        src_lang=document.src_lang,
-        tgt_lang=document.tgt_lang,
-        **{name: value for name in _PIPELINE_OPTIONS if (value := getattr(arguments, name)) is not None},
+    setup = Setup.of(
+        model, tokenizer, document.src_lang, document.tgt_lang, arguments.prefix, arguments.memory
     )
-    results = translator(document.sources, explain=arguments.explain is not None)
-    translated = document.filled([Target(result["translation_text"]) for result in results])
+    given = {name: value for name in _DECODING_OPTIONS if (value := getattr(arguments, name)) is not None}
+    ranked = setup.translate(document.sources, **given)
+    translations = [best for best, *_ in ranked]
+    log_flags(document.sources, translations)
+    translated = document.filled([Target(translation.text) for translation in translations])
     if arguments.output:
         _write(arguments.output, translated)
     else:
         sys.stdout.buffer.write(translated)
         sys.stdout.buffer.flush()
     if arguments.explain:
+        results = [best for best, *_ in explain(setup, document.sources, ranked, **given)]
         _write(arguments.explain, explanation_page(results, arguments.model).encode())
 
 

@@ -9,6 +9,8 @@ from transformers import GenerationConfig, GenerationMixin
 from transformers.utils import ModelOutput
 
 from ..families.batching import compact
+from ..families.forcing import Pairs
+from ..families.registry import family_of
 from ..families.runtime import evaluating
 from .canvas import Canvas, ParallelModel
 from .decodings import DECODINGS
@@ -114,6 +116,13 @@ class ParallelGenerationMixin(GenerationMixin):
                 )
         sequences = _sequences(canvas, None if sources is None else sources[rows], self.config, options)
         return _output(sequences, canvas, scores[rows], self.config, options)
+
+    def retrieval_states(
+        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, labels: torch.Tensor
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        """For each label, its key's state and the log-probability that decoding gives it."""
+        pairs = Pairs(input_ids, attention_mask, labels, labels != self.config.pad_token_id)
+        return family_of(self).force_labels(self, self.config.mask_token_id, pairs)
 
     def _follow_memory(
         self,

@@ -130,6 +130,7 @@ def _drafts(model: PreTrainedModel, codec: Codec, sources: Sequence[str]) -> Ite
         input_ids, mask = pad_rows([encoded[i] for i in batch], pad_id, model.device)
         hypotheses = model.generate(input_ids, attention_mask=mask, remove_duplicates=False)
         source, canvas = forced_canvas(model, input_ids, mask, hypotheses)
+        assert canvas.states is not None
         states = {"first": canvas.states, "second": second_pass(model, source, canvas)}
         log_probs = {}
         for kind, canvas.states in states.items():
@@ -148,6 +149,7 @@ def _memory_states(model: PreTrainedModel, codec: Codec, pairs: list[tuple[str, 
         input_ids, mask = pad_rows([sources[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
         labels, real = pad_rows([targets[i] for i in batch], codec.tokenizer.pad_token_id, model.device)
         source, canvas = forced_canvas(model, input_ids, mask, labels)
+        assert canvas.states is not None
         kinds = canvas.states, second_pass(model, source, canvas), model.decode(labels, real, source)
         pieces.append([*(states[real].half() for states in kinds), labels[real], real.nonzero()[:, 1]])
     *vectors, tokens, positions = (torch.cat(column) for column in zip(*pieces, strict=True))
@@ -157,6 +159,7 @@ def _memory_states(model: PreTrainedModel, codec: Codec, pairs: list[tuple[str, 
 
 def _forced_pass(model: PreTrainedModel, kind: str, pairs: Pairs) -> tuple[torch.Tensor, torch.Tensor]:
     source, canvas = forced_canvas(model, pairs.input_ids, pairs.attention_mask, pairs.labels)
+    assert canvas.states is not None
     states = canvas.states if kind == "first" else second_pass(model, source, canvas)
     return states, last_log_probs(model, canvas)
 

@@ -28,7 +28,9 @@ def test_the_studies_beam_search_equals_the_logits_processor_under_generate(stoc
     grid = [beam.Mixing(), beam.Mixing(4, 0.7, 5.0), beam.Mixing(8, 0.5, 2.0), beam.Mixing(8, 0.5, 2.0, 1.0)]
     configs = [KNNConfig("all", *mixing[:3], beam_update=bool(mixing.update)) for mixing in grid]
     search = {"num_beams": beam.BEAMS, "early_stopping": True, "max_length": 15}
-    expected = [run_bare(model, codec, SOURCES, 8, pooled, config, **search).texts for config in configs]
+    expected = [
+        run_bare(model, codec, SOURCES, 8, pooled.inner, config, **search).texts for config in configs
+    ]
     assert len(set(map(tuple, expected))) == len(grid)
     assert beam.translate(model, codec, table, SOURCES, grid) == expected
 

@@ -7,10 +7,9 @@ import torch
 from transformers import AutoModelForSeq2SeqLM
 
 from hf_nar import Datastore, KNNConfig
-from hf_nar.families.forcing import Pairs
 from hf_nar.fast import parallel as fast
 from hf_nar.generation.two_pass import last_log_probs, second_pass
-from hf_nar.modeling.family import ParallelFamily, forced_canvas
+from hf_nar.modeling.family import forced_canvas
 from tests.generation.test_parallel import batch, random_sources, sentences
 from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
 
@@ -188,7 +187,7 @@ def test_the_short_cut_to_one_pass_keys_gives_the_same_keys(family, settings):
     model.generation_config.decoding = "one_pass"
     pair = INPUTS["input_ids"], INPUTS["attention_mask"], INPUTS["input_ids"].flip(0)
     with torch.no_grad():
-        states, log_probs = ParallelFamily().force_labels(model, 0, Pairs(*pair, pair[2] != 1))
+        states, log_probs = model.retrieval_states(*pair)
         encoded, canvas = forced_canvas(model, *pair)
         real = pair[2] != model.config.pad_token_id
         torch.testing.assert_close(states, second_pass(model, encoded, canvas))

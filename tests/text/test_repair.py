@@ -34,7 +34,8 @@ SOURCE = st.recursive(
 
 
 def repair(source, translation, symbols="", choose=lambda options: 0):
-    return Requirements(Masked(source), "en", "de", symbols).repair(translation, choose)
+    text, flags = Requirements(Masked(source), "en", "de", symbols).repair(translation, choose)
+    return text, [flag.message for flag in flags]
 
 
 @given(SOURCE)

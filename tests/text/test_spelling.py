@@ -10,7 +10,8 @@ def restore(translation, source, examples=()):
     speller = Speller(
         source, examples, lambda character: character.isascii() != (character in "<{}äö"), choose
     )
-    return speller.restore(translation.replace("?", UNKNOWN))
+    text, flags = speller.restore(translation.replace("?", UNKNOWN))
+    return text, [flag.message for flag in flags]
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ class StockBackend:
         if task.store is not None:
             self._knn = KNNProcessorForTexts(task.model, task.store, search.beams, task.knn_config)
             # Ours runs last, so that it sees the caller's bans.
-            theirs = search.options.get("logits_processor") or []
+            theirs: Any = search.options.get("logits_processor") or []
             self._options["logits_processor"] = LogitsProcessorList([*theirs, self._knn])
 
     def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
