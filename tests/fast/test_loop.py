@@ -195,7 +195,7 @@ def test_only_a_well_covered_domain_and_a_close_match_get_the_shortlist(stock):
         loop = LeanLoop(
             model,
             codec,
-            Datastore.build(model, tokenizer, pairs, **LANGUAGES),
+            Datastore.build(model, tokenizer, pairs, **LANGUAGES).inner,
             KNNConfig(weight=1e-9),
             {"max_length": 4, "num_beams": 8, "num_return_sequences": 8},
         )
