@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ..text.languages import base_language
+from .locales import find_keyed_pair
 from .units import Unit
 
 
@@ -22,11 +23,16 @@ def find_pair(path: Path, src_lang: str, tgt_lang: str) -> tuple[Path, Path] | N
     return None
 
 
+def pair_of(path: Path, src_lang: str, tgt_lang: str) -> tuple[Path, Path] | None:
+    """Both files of a memory that is kept in two, aligned by line or by key."""
+    return find_pair(path, src_lang, tgt_lang) or find_keyed_pair(path, src_lang, tgt_lang)
+
+
 def without_partners(memories: list[Any], src_lang: str, tgt_lang: str) -> list[Any]:
     """Naming both files of a pair reads the pair once."""
     unique: dict[object, Any] = {}
     for place, memory in enumerate(memories):
-        pair = find_pair(Path(memory), src_lang, tgt_lang) if isinstance(memory, str | os.PathLike) else None
+        pair = pair_of(Path(memory), src_lang, tgt_lang) if isinstance(memory, str | os.PathLike) else None
         unique.setdefault(pair or place, memory)
     return list(unique.values())
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from ..text.entries import Entry
 from .aligned import find_pair, read_aligned
+from .locales import find_keyed_pair
 from .reading import naming_errors, read_text
 from .records import read_records
 from .registry import FORMATS, formats_of
@@ -60,7 +61,7 @@ def _format_suffix(path: Path) -> str:
 
 
 def _memory_suffixes() -> list[str]:
-    return [suffix for row in FORMATS if row.read_memory for suffix in row.suffixes]
+    return list(dict.fromkeys(suffix for row in FORMATS if row.read_memory for suffix in row.suffixes))
 
 
 def _read_path(name: str, src_lang: str, tgt_lang: str, split: str) -> Iterable[Unit]:
@@ -71,7 +72,10 @@ def _read_path(name: str, src_lang: str, tgt_lang: str, split: str) -> Iterable[
         raise FileNotFoundError(f"{name}: No such file or folder.")
     if not path.is_file():
         return read_records(_split_of(_load_dataset(path), split), src_lang, tgt_lang)
-    for row in formats_of(_format_suffix(path)):
+    rows = formats_of(_format_suffix(path))
+    if find_keyed_pair(path, src_lang, tgt_lang):
+        rows = [row for row in rows if row.is_keyed]
+    for row in rows:
         if row.read_memory:
             return row.read_memory(path, src_lang, tgt_lang)
     raise ValueError(

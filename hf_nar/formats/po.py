@@ -5,12 +5,14 @@ import logging
 import re
 import struct
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 
 import polib
 
 from ..text.languages import is_language, same_language
 from .po_comments import marked
+from .reading import naming_errors
 from .targets import Target
 from .units import Unit, is_reversed
 
@@ -55,7 +57,22 @@ def read_catalog(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
 
 
 class PoDocument:
-    def __init__(self, path: Path, src_lang: str | None, tgt_lang: str | None) -> None:
+    """With `existing`, the result is that earlier translation, plus the entries that it lacks."""
+
+    def __init__(
+        self, path: Path, src_lang: str | None, tgt_lang: str | None, existing: Path | None = None
+    ) -> None:
+        template = _open(path) if existing else None
+        with naming_errors(str(existing)) if existing else nullcontext():
+            self._read(existing or path, src_lang, tgt_lang, template)
+        self._choose(redoes_fuzzy=False)
+
+    def redo_fuzzy(self) -> None:
+        self._choose(redoes_fuzzy=True)
+
+    def _read(
+        self, path: Path, src_lang: str | None, tgt_lang: str | None, template: polib.POFile | None
+    ) -> None:
         catalog = _open(path)
         source_label, target_label = _languages(catalog)
         self.src_lang, self.tgt_lang = src_lang or source_label or "en", tgt_lang or target_label
@@ -72,6 +89,11 @@ class PoDocument:
         self._bom = "\ufeff" * text.startswith("\ufeff")
         self._unended = not text.endswith("\n")
         self._text = text.removeprefix(self._bom) + self._newline * self._unended
+        if template is not None:
+            added = "".join(f"\n{entry}" for entry in _new_entries(template, catalog))
+            self._text += added.replace("\n", self._newline)
+            if self._text.encode(self._encoding, "replace").decode(self._encoding) != self._text:
+                raise ValueError(f"Its character set, {self._encoding}, cannot hold the new entries.")
 
         decoded = polib.pofile(_CONTROL_ESCAPE.sub(_unescaped, self._text))
         entries = [entry for entry in decoded if not entry.obsolete]
@@ -80,11 +102,14 @@ class PoDocument:
             del blocks[0]  # the header
         if len(blocks) != len(entries):
             raise ValueError("Its entries are laid out in an unusual way. Pass it through msgcat first.")
-        singular = _form(catalog, 1) if _form(catalog, 1) != _form(catalog, 5) else None
+        self._entries = list(zip(blocks, entries, strict=True))
+        self._singular = _form(catalog, 1) if _form(catalog, 1) != _form(catalog, 5) else None
+
+    def _choose(self, redoes_fuzzy: bool) -> None:
         self._empty = [
             (block, entry, wanted)
-            for block, entry in zip(blocks, entries, strict=True)
-            if (wanted := _empty_forms(entry, singular))
+            for block, entry in self._entries
+            if (wanted := _wanted_forms(entry, self._singular, redoes_fuzzy and entry.fuzzy))
         ]
         self.sources = [source for _, _, wanted in self._empty for source in wanted.values()]
 
@@ -162,6 +187,20 @@ def _form(catalog: polib.POFile, count: int) -> int:
         return int(count != 1)
 
 
+def _new_entries(template: polib.POFile, catalog: polib.POFile) -> Iterator[polib.POEntry]:
+    known = {(entry.msgctxt, entry.msgid): entry for entry in catalog}
+    forms = re.search(r"nplurals\s*=\s*(\d)", catalog.metadata.get("Plural-Forms", ""))
+    for entry in template:
+        old = known.get((entry.msgctxt, entry.msgid))
+        if entry.obsolete or (old and not old.obsolete):
+            continue
+        if old:
+            raise ValueError(f"Its obsolete entry {entry.msgid!r:.40} is in use again. Run msgmerge first.")
+        if entry.msgid_plural and not any(entry.msgstr_plural.values()):
+            entry.msgstr_plural = dict.fromkeys(range(int(forms[1]) if forms else 2), "")
+        yield entry
+
+
 def _unescaped(found: re.Match[str]) -> str:
     escape = found[1]
     if escape is None:  # an escaped backslash, matched so that what follows it is not taken for an escape
@@ -169,14 +208,14 @@ def _unescaped(found: re.Match[str]) -> str:
     return "\a" if escape == "a" else chr(int(escape[1:], 16 if escape[0] == "x" else 8))
 
 
-def _empty_forms(entry: polib.POEntry, singular: int | None) -> dict[int, str]:
+def _wanted_forms(entry: polib.POEntry, singular: int | None, is_stale: bool) -> dict[int, str]:
     """The source of each target that is still to be written."""
     if not entry.msgid_plural:
-        return {0: entry.msgid} if entry.msgid.strip() and not entry.msgstr else {}
+        return {0: entry.msgid} if entry.msgid.strip() and (is_stale or not entry.msgstr) else {}
     return {
         form: entry.msgid if form == singular else entry.msgid_plural
         for form, text in entry.msgstr_plural.items()
-        if not text
+        if is_stale or not text
     }
 
 

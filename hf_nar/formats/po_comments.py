@@ -11,6 +11,8 @@ _NOTE = re.compile(rf"\s*# (?:msgstr\[(?P<form>\d+)\]: )?(?:{'|'.join(NOTE_START
 def marked(comments: list[str], written: dict[int, Target], is_whole: bool) -> list[str]:
     """An entry's comment lines, once the forms in `written` are filled. `is_whole` if it has no others."""
     kept = [line for line in comments if not _is_stale(line, written, is_whole)]
+    if is_whole:  # the previous msgid was that of the translation that is gone
+        kept = [line for line in kept if _kind(line) != "#|"]
     if any(target.needs_review for target in written.values()):
         kept = _with_fuzzy(kept)
     elif is_whole:
@@ -50,12 +52,8 @@ def _with_fuzzy(comments: list[str]) -> list[str]:
 
 
 def _without_fuzzy(comments: list[str]) -> list[str]:
-    """The previous msgid goes with the flag, as it does in an editor."""
-    lines = (
-        ", ".join(["#", *(flag for flag in _flags(line) if flag != "fuzzy")])
-        if "fuzzy" in _flags(line)
-        else line
+    return [
+        re.sub(r",\s*fuzzy\s*(?=,|$)", "", line) if _flags(line) else line
         for line in comments
-        if _kind(line) != "#|" and _flags(line) != ["fuzzy"]
-    )
-    return list(lines)
+        if _flags(line) != ["fuzzy"]
+    ]

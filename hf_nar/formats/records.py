@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,13 @@ _find_columns = lru_cache(maxsize=256)(find_columns)
 
 def read_json_lines(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
     return _read_numbered(_parse_lines(read_text(path)), "Line", src_lang, tgt_lang)
+
+
+def is_json_lines(path: Path) -> bool:
+    """Whether a file starts with two lines that are objects, and so is no single JSON document."""
+    with path.open("rb") as file:
+        lines = [line.strip() for line in islice(filter(bytes.strip, file), 2)]
+    return len(lines) == 2 and lines[0].endswith(b"}") and lines[1].startswith(b"{")
 
 
 def read_parquet(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
@@ -34,7 +42,12 @@ def _parse_lines(text: str) -> Iterator[tuple[int, Any]]:
             try:
                 yield number, json.loads(line)
             except (json.JSONDecodeError, RecursionError) as error:
-                raise ValueError(f"Line {number} is not one whole JSON object: {line[:40]!r}.") from error
+                hint = " A file of messages needs its counterpart, as en.json needs de.json." * (
+                    line.strip() == "{"
+                )
+                raise ValueError(
+                    f"Line {number} is not one whole JSON object: {line[:40]!r}.{hint}"
+                ) from error
 
 
 def _read_numbered(

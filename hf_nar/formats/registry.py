@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from importlib import import_module
+from operator import attrgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +18,21 @@ class Format(NamedTuple):
     read_memory: Callable[[Path, str, str], Iterable[Unit]] | None = None
     open_document: Callable[[Path, str | None, str | None], Document] | None = None
     is_bilingual: bool = False  # it keeps its sources beside the translations, so it can be filled in place
+    is_keyed: bool = False  # it holds one language, and a memory is a pair of such files
+    # Like open_document, with a last argument: an earlier translation, to which only new entries are added.
+    open_update: Callable[[Path, str | None, str | None, Path], Document] | None = None
 
 
 def _deferred(module: str, name: str) -> Callable[..., Any]:
     """A function or class of this package, whose module and parser are imported at the first call."""
-    return lambda *arguments: getattr(import_module(f".{module}", __package__), name)(*arguments)
+    return lambda *arguments: attrgetter(name)(import_module(f".{module}", __package__))(*arguments)
+
+
+def _keyed(name: str, suffixes: tuple[str, ...], module: str, class_name: str) -> Format:
+    reader, opener = (
+        _deferred(f"keyed.{module}", member) for member in (f"{class_name}.read_memory", class_name)
+    )
+    return Format(name, suffixes, reader, opener, is_keyed=True, open_update=opener)
 
 
 TEXT = Format("text", (".txt",), open_document=_deferred("plain", "open_text"))
@@ -33,6 +44,7 @@ FORMATS = [
         _deferred("xliff", "read_xliff"),
         _deferred("xliff", "XliffDocument"),
         is_bilingual=True,
+        open_update=_deferred("xliff", "XliffDocument"),
     ),
     Format(
         "po",
@@ -40,11 +52,19 @@ FORMATS = [
         _deferred("po", "read_catalog"),
         _deferred("po", "PoDocument"),
         is_bilingual=True,
+        open_update=_deferred("po", "PoDocument"),
     ),
     Format("mo", (".mo",), _deferred("po", "read_catalog")),
     Format("csv", (".csv",), _deferred("tables", "read_csv")),
     Format("tsv", (".tsv", ".tab", ".txt"), _deferred("tables", "read_tsv")),
     Format("jsonl", (".jsonl", ".ndjson", ".json"), _deferred("records", "read_json_lines")),
+    _keyed("json", (".json",), "json", "JsonDocument"),
+    _keyed("arb", (".arb",), "json", "ArbDocument"),
+    _keyed("yaml", (".yml", ".yaml"), "yaml", "YamlDocument"),
+    _keyed("android", (".xml",), "android", "AndroidDocument"),
+    _keyed("strings", (".strings",), "apple", "StringsDocument"),
+    _keyed("properties", (".properties",), "properties", "PropertiesDocument"),
+    _keyed("fluent", (".ftl",), "fluent", "FluentDocument"),
     Format("parquet", (".parquet",), _deferred("records", "read_parquet")),
     TEXT,
 ]

@@ -1,7 +1,7 @@
 """What a document offers, and what it is told about each translation that it is filled with."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, runtime_checkable
 
 
 class Target(NamedTuple):
@@ -35,3 +35,11 @@ class Document(Protocol):
 
     def filled(self, targets: Sequence[Target]) -> bytes:
         """The translated file, given a target for each source."""
+
+
+@runtime_checkable
+class HasFuzzy(Protocol):
+    """A document that may hold translations which are out of date."""
+
+    def redo_fuzzy(self) -> None:
+        """Count their sources among those to translate."""

@@ -1,16 +1,23 @@
-"""TMX memories, streamed."""
+"""TMX memories, read and written as streams."""
 
-from collections.abc import Iterator
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from importlib.metadata import version
 from itertools import combinations
 from pathlib import Path
 
 from lxml import etree
 
+from ..text.entries import Entry
 from ..text.languages import find_language, same_language
 from .reading import open_unpacked
 from .units import LACKS_LANGUAGE, Unit, missing_languages
 from .xml import PARSER_OPTIONS, clear_errors, plain_text
 
+logger = logging.getLogger(__name__)
+
+_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
@@ -52,3 +59,32 @@ def read_tmx(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
 
 def _date(element: etree._Element) -> str:
     return element.get("changedate") or element.get("creationdate", "")
+
+
+def tmx_lines(entries: Iterable[Entry], src_lang: str, tgt_lang: str) -> Iterator[str]:
+    """A TMX 1.4 file. An entry with a control character, which XML cannot hold, is left out and reported."""
+    languages = [language.replace("_", "-") for language in (src_lang, tgt_lang)]
+    header = {
+        "creationtool": "hf-nar",
+        "creationtoolversion": version("hf-nar"),
+        "segtype": "block",
+        "o-tmf": "hf-nar",
+        "adminlang": "en",
+        "srclang": languages[0],
+        "datatype": "plaintext",
+    }
+    yield '<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4">\n'
+    yield _line(etree.Element("header", header)) + "<body>\n"
+    for entry in entries:
+        if _NOT_XML.search("".join(entry)):
+            logger.warning("Left out entry %r: XML cannot hold its control characters.", entry.id)
+            continue
+        unit = etree.Element("tu", tuid=entry.id)
+        for language, text in zip(languages, (entry.source, entry.target), strict=True):
+            etree.SubElement(etree.SubElement(unit, "tuv", {_XML_LANG: language}), "seg").text = text
+        yield _line(unit)
+    yield "</body>\n</tmx>\n"
+
+
+def _line(element: etree._Element) -> str:
+    return etree.tostring(element, encoding="unicode") + "\n"

@@ -1,6 +1,5 @@
 """XLIFF 1.2 and 2.0, with the Trados and memoQ dialects: as a memory, and as a file to fill in."""
 
-import codecs
 import copy
 import logging
 import re
@@ -11,20 +10,14 @@ from pathlib import Path
 from lxml import etree
 
 from .inline import TaggedText
-from .reading import read_bytes
+from .reading import BYTE_ORDER_MARKS, naming_errors, read_bytes
 from .targets import Target
 from .units import Unit, is_reversed
 from .xliff_marks import mark_unit
-from .xliff_segments import Segment, find_segments, needs_translating, segment_marks
-from .xml import PARSER_OPTIONS, add_after, clear_errors, local_name, plain_text
+from .xliff_segments import UNITS, Segment, find_segments, needs_translating, segment_marks
+from .xml import PARSER_OPTIONS, add_after, append, clear_errors, local_name, plain_text
 
 logger = logging.getLogger(__name__)
-
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-}
 
 
 def read_xliff(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
@@ -47,9 +40,18 @@ def read_xliff(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
 
 
 class XliffDocument:
-    def __init__(self, path: Path, src_lang: str | None, tgt_lang: str | None) -> None:
+    """With `existing`, the result is that earlier translation, plus the units that it lacks."""
+
+    def __init__(
+        self, path: Path, src_lang: str | None, tgt_lang: str | None, existing: Path | None = None
+    ) -> None:
         self._data = path.read_bytes()
         self._root = _parse(self._data)
+        if existing:
+            with naming_errors(str(existing)):
+                source, self._data = self._root, existing.read_bytes()
+                self._root = _parse(self._data)
+                _add_new_units(source, self._root)
         files = list(self._root.iter("{*}file"))
         stated = _languages(files[0]) if files else (None, None)
         self.src_lang, self.tgt_lang = src_lang or stated[0], tgt_lang or stated[1]
@@ -93,8 +95,8 @@ class XliffDocument:
     def _serialise(self) -> bytes:
         """With the original's declaration, encoding and line ends, so that a diff shows only the targets."""
         tree = self._root.getroottree()
-        mark = next((mark for mark in _BYTE_ORDER_MARKS if self._data.startswith(mark)), b"")
-        encoding = _BYTE_ORDER_MARKS.get(mark) or tree.docinfo.encoding
+        mark = next((mark for mark in BYTE_ORDER_MARKS if self._data.startswith(mark)), b"")
+        encoding = BYTE_ORDER_MARKS.get(mark) or tree.docinfo.encoding
         original = self._data.removeprefix(mark).decode(encoding)
         declaration = re.findall(r"^(?:<\?xml\s[^>]*>\s*)?", original)[0]
         body = etree.tostring(tree, encoding="unicode").replace("\n", "\r\n" if "\r\n" in original else "\n")
@@ -114,6 +116,28 @@ def _parse(data: bytes) -> etree._Element:
 def _languages(file: etree._Element) -> tuple[str | None, str | None]:
     root = file.getroottree().getroot()
     return file.get("source-language", root.get("srcLang")), file.get("target-language", root.get("trgLang"))
+
+
+def _add_new_units(source: etree._Element, target: etree._Element) -> None:
+    source_files, target_files = list(source.iter("{*}file")), list(target.iter("{*}file"))
+    if source.tag != target.tag or len(source_files) != len(target_files):
+        raise ValueError(
+            "It has another XLIFF version than its source, or another number of <file> elements."
+        )
+    for source_file, file in zip(source_files, target_files, strict=True):
+        units = {unit.get("id"): unit for unit in file.iter(*UNITS)}
+        end = next(file.iterchildren("{*}body"), file)
+        for unit in source_file.iter(*UNITS):
+            if (known := units.get(unit.get("id"))) is None:
+                append(end, copy.deepcopy(unit))
+            elif _source_text(known) != _source_text(unit):
+                logger.warning("Kept unit %s as it was, although its source has changed.", unit.get("id"))
+
+
+def _source_text(unit: etree._Element) -> str:
+    """Without white space, which depends on how the unit is cut into segments."""
+    sources = unit.findall("{*}source") or unit.findall("{*}segment/{*}source")
+    return "".join(word for source in sources for word in plain_text(source).split())
 
 
 def _make_target(segment: Segment) -> etree._Element:

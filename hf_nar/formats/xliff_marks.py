@@ -7,7 +7,7 @@ from lxml import etree
 from .notes import origin_note, warning_notes
 from .targets import Target
 from .xliff_segments import MEMOQ, Segment, segment_marks
-from .xml import add_after, indentation, local_name, new_child, plain_text, remove
+from .xml import add_after, append, indentation, local_name, new_child, plain_text, remove
 
 _AUTHOR = "hf-nar"
 _NEEDS_REVIEW = "needs-review-translation"
@@ -90,7 +90,7 @@ def _mark_version_2(unit: etree._Element, written: Written) -> None:
         follower.addprevious(notes)
     _remove_stale(notes.findall(f"{{*}}note[@category='{_AUTHOR}']"), written)
     for text in _notes(written, states_say_origin=True):
-        note = add_after(notes[-1], "note") if len(notes) else etree.SubElement(notes, notes.tag[:-1])
+        append(notes, note := new_child(notes, "note"))
         note.text = text
         note.attrib.update({"category": _AUTHOR, "appliesTo": "target"})
     if notes.find("{*}note") is None:  # it may not be empty

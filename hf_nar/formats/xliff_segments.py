@@ -9,6 +9,7 @@ from .xml import local_name, plain_text
 
 TRADOS = "{http://sdl.com/FileTypes/SdlXliff/1.0}"
 MEMOQ = "{MQXliff}"
+UNITS = ("{*}trans-unit", "{*}unit")
 
 
 class Segment(NamedTuple):
@@ -45,7 +46,7 @@ def segment_marks(element: etree._Element) -> list[etree._Element]:
 
 
 def find_segments(file: etree._Element) -> Iterator[Segment]:
-    for unit in file.iter("{*}trans-unit", "{*}unit"):
+    for unit in file.iter(*UNITS):
         found = []
         for holder in [unit] if local_name(unit) == "trans-unit" else unit.findall("{*}segment"):
             segmented, target = holder.find("{*}seg-source"), holder.find("{*}target")

@@ -49,6 +49,13 @@ def add_after(element: etree._Element, name: str) -> etree._Element:
     return added
 
 
+def append(parent: etree._Element, element: etree._Element) -> None:
+    """Add a last child, indented like the one before it."""
+    if (last := next(reversed(parent), None)) is not None:
+        last.tail, element.tail = indentation(last), last.tail
+    parent.append(element)
+
+
 def remove(element: etree._Element) -> None:
     """Take an element out, with the indentation before it."""
     parent, previous = element.getparent(), element.getprevious()

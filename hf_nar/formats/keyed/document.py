@@ -1,0 +1,163 @@
+"""What keyed formats share: translating a file, updating its translation, and reading both as a memory."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import partial
+from itertools import islice
+from pathlib import Path
+
+from ...text.languages import same_language
+from ..locales import find_locale_pair
+from ..reading import SavedText, naming_errors, read_saved
+from ..targets import Target
+from ..units import Unit
+from .forms import plural_edits
+from .merging import Merge
+from .messages import Message
+from .plurals import CATEGORIES, Plurals
+from .trees import Edit, Key, Tree, Value, edited
+
+logger = logging.getLogger(__name__)
+
+
+class KeyedDocument(ABC):
+    """A file whose values are replaced in its own text, so that all else stays as it is.
+
+    With `existing`, the result is that earlier translation, plus the entries that it lacks.
+    """
+
+    keeps_zero = False  # a "zero" form is used for a count of 0 in every language
+    exempt_names: tuple[str, ...] = ()  # how the names of files that are not to be translated start
+
+    def __init__(
+        self, path: Path, src_lang: str | None, tgt_lang: str | None, existing: Path | None = None
+    ) -> None:
+        self._path, self._saved = path, self.read(path)
+        self._tree = self._parse_in(self._saved.text, src_lang)
+        self.src_lang, self.tgt_lang = src_lang or (self._tree.label and self._tree.label.language), tgt_lang
+        borrowed_forms = self._adapt()
+        new_keys = None
+        if existing:
+            with naming_errors(str(existing)):
+                new_keys = self._merge_into(self.read(existing))
+        if path.name.startswith(self.exempt_names):
+            new_keys = set()
+        plurals = Plurals(tgt_lang)
+        self._messages = list(self._read_messages(self._tree, plurals, path, new_keys))
+        self.sources = [segment.text for *_, message in self._messages for _, segment in message.segments()]
+        borrowed = plurals.borrowed | {
+            node.form.category
+            for key, node in self._tree.root.walk()
+            if node.form and node.form.category in borrowed_forms and (new_keys is None or key in new_keys)
+        }
+        if borrowed:
+            names = ", ".join(category for category in CATEGORIES if category in borrowed)
+            logger.warning("%s: check the grammar of the plural forms made from 'other' (%s).", path, names)
+
+    @classmethod
+    @abstractmethod
+    def parse(cls, text: str) -> Tree:
+        """The entries of a file of this format."""
+
+    @classmethod
+    def read(cls, path: Path) -> SavedText:
+        return read_saved(path.read_bytes())
+
+    @classmethod
+    def read_memory(cls, path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
+        """Pair the messages of this file with those of its counterpart in the other language, by key."""
+        pair = find_locale_pair(path, src_lang, tgt_lang)
+        if pair is None:
+            raise ValueError(
+                "It holds one language, and its counterpart was not found. The two paths must differ only "
+                f"in the language, as {src_lang}{path.suffix} and {tgt_lang}{path.suffix} do."
+            )
+        sources, targets = map(cls._read_segments, pair, (src_lang, tgt_lang))
+        for key, (name, source) in sources.items():
+            if key not in targets:
+                yield Unit(name, source.text)
+                continue
+            target = targets[key][1]
+            fault = "" if source.stand_ins == target.stand_ins else "other codes"
+            yield Unit(name, source.text, target.text, fault=fault)
+
+    def filled(self, targets: Sequence[Target]) -> bytes:
+        translations = (target.text for target in targets)
+        edits = []
+        for key, value, message in self._messages:
+            sources = [segment.text for _, segment in message.segments()]
+            own = list(islice(translations, len(sources)))
+            if own != sources or message.has_choices:
+                written = message.written(iter(own), partial(_left, self._path, key))
+                edits.append(Edit(value.start, value.end, value.quote(written)))
+        return self._saved.encoded(edited(self._saved.text, edits))
+
+    def _adapt(self) -> set[str]:
+        """Put in the target language and its plural categories, and give those made from "other"."""
+        plurals, label = Plurals(self.tgt_lang), self._tree.label
+        edits = list(plural_edits(self._saved.text, self._tree.root, plurals, self.keeps_zero))
+        if label and self.tgt_lang:
+            edits.append(Edit(label.start, label.end, label.quote(self.tgt_lang)))
+        if edits:
+            self._saved = self._saved._replace(text=edited(self._saved.text, edits))
+            self._tree = self.parse(self._saved.text)
+        return plurals.borrowed
+
+    def _merge_into(self, existing: SavedText) -> set[Key] | None:
+        """Go on with the text of `existing`. Gives the keys to translate, or None for all."""
+        root = self._parse_in(existing.text, self.tgt_lang).root if existing.text.strip() else None
+        if root is None or not root.children:
+            return None
+        merge = Merge(self._saved.text, self._tree.root, existing.text, root)
+        self._saved, self._tree = existing._replace(text=merge.text), self.parse(merge.text)
+        if lost := merge.new_keys - {key for key, _ in self._tree.root.walk()}:
+            raise ValueError(f"Cannot add {_name(min(lost))} to it: it is laid out unlike its source.")
+        for key in merge.uneven_lists:
+            logger.warning(
+                "%s: kept the list %s, whose length is no longer its source's.", self._path, _name(key)
+            )
+        return merge.new_keys
+
+    @classmethod
+    def _parse_in(cls, text: str, language: str | None) -> Tree:
+        tree = cls.parse(text)
+        if tree.label and language and not same_language(language, tree.label.language):
+            raise ValueError(f"It names its language as '{tree.label.language}', not '{language}'.")
+        return tree
+
+    @staticmethod
+    def _read_messages(
+        tree: Tree, plurals: Plurals, path: Path, keys: set[Key] | None = None
+    ) -> Iterator[tuple[Key, Value, Message]]:
+        for key, node in tree.root.walk():
+            if node.value and (keys is None or key in keys):
+                try:
+                    yield key, node.value, Message(node.value.read(), plurals)
+                except ValueError as error:
+                    _left(path, key, str(error))
+
+    @classmethod
+    def _read_segments(cls, path: Path, language: str) -> dict[object, tuple[str, Message]]:
+        with naming_errors(path.name):
+            tree = cls._parse_in(cls.read(path).text, language)
+        # The items of two lists are counterparts only if the lists are equally long.
+        lengths = {
+            key: len(node.children) for key, node in [((), tree.root), *tree.root.walk()] if node.is_list
+        }
+        return {
+            (key, labels, *(lengths.get(key[:end]) for end in range(len(key)))): (
+                _name(key + labels[1::2]),
+                segment,
+            )
+            for key, _, message in cls._read_messages(tree, Plurals(None), path)
+            for labels, segment in message.segments()
+        }
+
+
+def _name(key: Key) -> str:
+    return ".".join(filter(None, key))
+
+
+def _left(path: Path, key: Key, cause: str) -> None:
+    logger.warning("%s: left %s untranslated: %s.", path, _name(key), cause.removesuffix("."))
