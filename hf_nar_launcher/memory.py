@@ -1,6 +1,7 @@
 """The arguments of `hf-nar memory`."""
 
 import argparse
+from pathlib import Path
 from typing import Any
 
 from . import options
@@ -28,9 +29,13 @@ def add_parser(commands: Any) -> None:
         "--overwrite", action="store_true", help="replace another store that is in the folder"
     )
 
-    parser = action("export", "Print a memory's entries as JSON Lines.")
+    parser = action("export", "Print a memory's entries as JSON Lines or TMX.")
     parser.add_argument("files", nargs="+", metavar="FILE_OR_STORE")
     options.add_languages(parser)
+    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="default: standard output")
+    parser.add_argument(
+        "--format", choices=("jsonl", "tmx"), help="default: tmx if OUT ends in .tmx, else jsonl"
+    )
 
     action("info", "Describe a store.").add_argument("store", metavar="STORE")
 

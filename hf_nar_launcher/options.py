@@ -21,3 +21,16 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, help="a name on the Hub, or a folder")
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+
+
+def add_documents(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--memory",
+        action="append",
+        metavar="FILE_OR_STORE",
+        help="past translations; repeat in order of priority",
+    )
+    parser.add_argument(
+        "--format", metavar="NAME", help="such as text, json or android (default: by each file's name)"
+    )
+    parser.add_argument("--redo-fuzzy", action="store_true", help="also take a PO file's fuzzy entries")

@@ -7,18 +7,20 @@ from . import options
 
 
 def add_parser(commands: Any) -> None:
-    parser = commands.add_parser("translate", help="translate text, PO or XLIFF")
+    parser = commands.add_parser("translate", help="translate text, documents and localisation files")
     parser.set_defaults(run="translate:run")
-    parser.add_argument("input", nargs="?", default="-", metavar="INPUT", help="default: standard input")
+    parser.add_argument(
+        "inputs", nargs="*", default=["-"], metavar="INPUT", help="files or folders (default: standard input)"
+    )
     options.add_model(parser)
     options.add_languages(parser)
+    options.add_documents(parser)
     parser.add_argument(
-        "--memory",
-        action="append",
-        metavar="FILE_OR_STORE",
-        help="past translations; repeat in order of priority",
+        "-o", "--output", metavar="OUT", help="a file, or a folder for several (default: standard output)"
     )
-    parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="default: standard output")
+    parser.add_argument(
+        "--update", action="store_true", help="keep what OUT has, and translate only what is new"
+    )
     parser.add_argument(
         "--explain", type=Path, metavar="PAGE.html", help="also write a page of matches and flags"
     )

@@ -10,8 +10,11 @@ from pathlib import Path
 from typing import Any
 
 from ..families.identity import ModelIdentity
+from ..formats.aligned import memory_files
 from ..formats.files import read_entries
 from ..formats.records import json_lines
+from ..formats.tmx import tmx_lines
+from ..formats.writing import write_whole
 from ..pipeline.setup import DEFAULT_BATCH_SIZE
 from ..retrieval import storage
 from ..retrieval.store import Store, find_store, read_memories
@@ -40,12 +43,19 @@ def build(arguments: argparse.Namespace) -> None:
 
 
 def export(arguments: argparse.Namespace) -> None:
-    """Print a memory's entries as JSON Lines."""
-    first = find_store(arguments.files[0])
+    """Print a memory's entries as JSON Lines or TMX."""
+    first, output = find_store(arguments.files[0]), arguments.output
     languages = _languages(arguments, first)
-    lines = json_lines(read_memories(_with_first(arguments.files, first), *languages), *languages)
-    sys.stdout.buffer.writelines(line.encode() for line in lines)
-    sys.stdout.buffer.flush()
+    if output and output.resolve() in memory_files(arguments.files, *languages):
+        raise ValueError(f"Writing {output} would overwrite another file of this command.")
+    is_tmx = arguments.format == "tmx" if arguments.format else output and output.suffix.lower() == ".tmx"
+    entries = read_memories(_with_first(arguments.files, first), *languages)
+    lines = (line.encode() for line in (tmx_lines if is_tmx else json_lines)(entries, *languages))
+    if output:
+        write_whole(output, b"".join(lines))
+    else:
+        sys.stdout.buffer.writelines(lines)
+        sys.stdout.buffer.flush()
 
 
 def info(arguments: argparse.Namespace) -> None:

@@ -2,19 +2,19 @@
 
 import argparse
 import os
-import shutil
 import sys
+from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
-from ..formats.aligned import find_pair
-from ..formats.documents import is_bilingual, open_document
-from ..formats.plain import TextDocument
-from ..formats.reading import naming_errors
-from ..formats.targets import Document, Target
+from ..formats.writing import write_whole
 from ..pipeline.explanation import explain, explanation_page
+from ..pipeline.job import Finished, Worker, fingerprint, run_job
+from ..pipeline.journal import Journal
+from ..pipeline.plan import JobFile, Languages, Opener, check_outputs
 from ..pipeline.setup import Setup
-from ..pipeline.translation import log_flags
-from ..text.segments import check_length
+from ..pipeline.translation import Translation, log_flags
+from ..retrieval.store import find_store
 from . import options
 
 # The pipeline's name for each option that is passed on as it is.
@@ -22,63 +22,103 @@ _DECODING_OPTIONS = ("batch_size", "num_beams", "fast", "decoding", "num_iterati
 
 
 def run(arguments: argparse.Namespace) -> None:
-    document = _read(arguments)
-    _check_outputs(arguments, document)
-    if not document.sources and not isinstance(document, TextDocument):
-        print(f"hf-nar: {arguments.input} has no empty targets to fill.", file=sys.stderr)
-    for source in document.sources:
-        check_length(source)
-    model, tokenizer = options.load_model(arguments)
-    setup = Setup.of(
-        model, tokenizer, document.src_lang, document.tgt_lang, arguments.prefix, arguments.memory
+    inputs, output = [Path(name) for name in arguments.inputs], arguments.output and Path(arguments.output)
+    writes_folder = _writes_folder(arguments)
+    for path in filter(None, (None if writes_folder else output, arguments.explain)):
+        if not path.parent.is_dir():
+            raise ValueError(f"Cannot write {path}: its folder does not exist.")
+    models = _Models(arguments)
+    languages = arguments.src, arguments.tgt
+    opener = Opener(
+        languages, models.store_languages, arguments.format, arguments.update, arguments.redo_fuzzy
     )
-    given = {name: value for name in _DECODING_OPTIONS if (value := getattr(arguments, name)) is not None}
-    ranked = setup.translate(document.sources, **given)
-    translations = [best for best, *_ in ranked]
-    log_flags(document.sources, translations)
-    translated = document.filled([Target(translation.text) for translation in translations])
-    if arguments.output:
-        _write(arguments.output, translated)
+    if arguments.inputs == ["-"]:
+        files = [opener.open_data(sys.stdin.buffer.read(), output)]
     else:
-        sys.stdout.buffer.write(translated)
-        sys.stdout.buffer.flush()
+        files = opener.open_all(inputs, output) if writes_folder else [opener.open(inputs[0], output)]
+    check_outputs(files, arguments.memory or [], [arguments.explain] if arguments.explain else [])
+
+    journal = Journal.of_job(inputs, output, writes_folder)
+    if len(journal):
+        print("hf-nar: Resuming an interrupted job.", file=sys.stderr)
+    explained = []
+    for finished in run_job(files, models.worker_for, journal):
+        _report(finished, writes_folder)
+        if finished.file.output is None:
+            sys.stdout.buffer.write(finished.data)
+            sys.stdout.buffer.flush()
+        if arguments.explain and finished.sources:
+            explained += models.explained(finished)
     if arguments.explain:
-        results = [best for best, *_ in explain(setup, document.sources, ranked, **given)]
-        _write(arguments.explain, explanation_page(results, arguments.model).encode())
+        write_whole(arguments.explain, explanation_page(explained, arguments.model).encode())
 
 
-def _read(arguments: argparse.Namespace) -> Document:
-    if arguments.input != "-":
-        return open_document(Path(arguments.input), arguments.src, arguments.tgt)
-    with naming_errors("Standard input"):
-        return TextDocument(sys.stdin.buffer.read(), arguments.src, arguments.tgt)
+def _writes_folder(arguments: argparse.Namespace) -> bool:
+    inputs, output = arguments.inputs, arguments.output
+    has_several = len(inputs) > 1 or Path(inputs[0]).is_dir()
+    is_folder = bool(output) and (has_several or output.endswith(("/", os.sep)) or Path(output).is_dir())
+    if "-" in inputs and (has_several or is_folder):
+        raise ValueError("Standard input has no name, so it must be the only input, and -o must be a file.")
+    if has_several and not output:
+        raise ValueError("Several files need a folder to go to: give -o FOLDER.")
+    if is_folder and Path(output).exists() and not Path(output).is_dir():
+        raise ValueError(f"Cannot write into {output}: it is not a folder.")
+    if arguments.update and not output:
+        raise ValueError("--update needs the translation that it is to add to: give it as -o.")
+    return is_folder
 
 
-def _check_outputs(arguments: argparse.Namespace, document: Document) -> None:
-    """Before the work, not after it."""
-    taken = {Path(name).resolve() for name in arguments.memory or []}
-    if document.src_lang and document.tgt_lang:
-        taken.update(*(find_pair(path, document.src_lang, document.tgt_lang) or () for path in list(taken)))
-    for path in filter(None, (arguments.output, arguments.explain)):
-        if path.is_dir() or not path.parent.is_dir():
-            raise ValueError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
-        is_input = path.resolve() == Path(arguments.input).resolve()
-        fills_in_place = path is arguments.output and is_bilingual(path)
-        if (is_input and not fills_in_place) or (not is_input and path.resolve() in taken):
-            raise ValueError(f"Writing {path} would overwrite another file of this command.")
-        taken.add(path.resolve())
+def _report(finished: Finished, names_file: bool) -> None:
+    file = finished.file
+    if names_file:
+        print(f"hf-nar: {file.output} is done. New segments: {len(finished.sources)}.", file=sys.stderr)
+    elif not finished.sources and (file.format.is_bilingual or file.adds_to_output):
+        name = file.output if file.adds_to_output else file.path or "Standard input"
+        print(f"hf-nar: {name} has no empty targets to fill.", file=sys.stderr)
+    log_flags(finished.sources, finished.translations)
 
 
-def _write(path: Path, data: bytes) -> None:
-    if not path.is_file():  # new, or a pipe such as /dev/stdout
-        path.write_bytes(data)
-        return
-    # A full disk must not cost the file that is being filled in place.
-    path = path.resolve()
-    draft = path.with_name(f".{path.name}.{os.getpid()}")
-    try:
-        draft.write_bytes(data)
-        shutil.copymode(path, draft)
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
+class _Models:
+    """The command's model and memory, made ready for each pair of languages when it is first needed."""
+
+    def __init__(self, arguments: argparse.Namespace) -> None:
+        self._arguments = arguments
+        self._options = {
+            name: value for name in _DECODING_OPTIONS if (value := getattr(arguments, name)) is not None
+        }
+        store = find_store(arguments.memory[0]) if len(arguments.memory or []) == 1 else None
+        self._memory = arguments.memory if store is None else store
+        self.store_languages: Languages = (None, None) if store is None else (store.src_lang, store.tgt_lang)
+        self._load = cache(partial(options.load_model, arguments))
+        self._ready: dict[Languages, tuple[Setup, Worker]] = {}
+        self._to_explain: dict[tuple[tuple[str, str], str], Translation] = {}
+
+    def worker_for(self, file: JobFile) -> Worker:
+        return self._prepare(file)[1]
+
+    def explained(self, finished: Finished) -> list[dict[str, Any]]:
+        """The journal keeps too little for an explanation, so what an earlier run did is done again."""
+        setup, sources = self._prepare(finished.file)[0], finished.sources
+        if earlier := [source for source in sources if (setup.languages, source) not in self._to_explain]:
+            self._translate(setup, earlier)
+        ranked = [[self._to_explain[setup.languages, source]] for source in sources]
+        return [best for best, *_ in explain(setup, sources, ranked, **self._options)]
+
+    def _prepare(self, file: JobFile) -> tuple[Setup, Worker]:
+        languages = file.document.src_lang, file.document.tgt_lang
+        if languages not in self._ready:
+            setup = Setup.of(*self._load(), *languages, self._arguments.prefix, self._memory)
+            # A job that ran out of memory resumes with smaller batches.
+            digest = fingerprint(
+                setup, self._arguments.prefix, sorted((self._options | {"batch_size": 0}).items())
+            )
+            self._ready[languages] = setup, Worker(partial(self._translate, setup), digest)
+        return self._ready[languages]
+
+    def _translate(self, setup: Setup, sources: list[str]) -> list[Translation]:
+        translations = [best for best, *_ in setup.translate(sources, **self._options)]
+        if self._arguments.explain:
+            self._to_explain |= {
+                (setup.languages, s): one for s, one in zip(sources, translations, strict=True)
+            }
+        return translations

@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -23,16 +24,23 @@ def find_pair(path: Path, src_lang: str, tgt_lang: str) -> tuple[Path, Path] | N
     return None
 
 
-def pair_of(path: Path, src_lang: str, tgt_lang: str) -> tuple[Path, Path] | None:
+def _pair_of(path: Path, src_lang: str, tgt_lang: str) -> tuple[Path, Path] | None:
     """Both files of a memory that is kept in two, aligned by line or by key."""
     return find_pair(path, src_lang, tgt_lang) or find_keyed_pair(path, src_lang, tgt_lang)
+
+
+def memory_files(names: Sequence[str], src_lang: str | None, tgt_lang: str | None) -> set[Path]:
+    """The resolved paths of the memories, with the other file of each that is kept in two."""
+    paths = [Path(name) for name in names]
+    pairs = [_pair_of(path, src_lang, tgt_lang) or () for path in paths] if src_lang and tgt_lang else []
+    return {path.resolve() for path in chain(paths, *pairs)}
 
 
 def without_partners(memories: list[Any], src_lang: str, tgt_lang: str) -> list[Any]:
     """Naming both files of a pair reads the pair once."""
     unique: dict[object, Any] = {}
     for place, memory in enumerate(memories):
-        pair = pair_of(Path(memory), src_lang, tgt_lang) if isinstance(memory, str | os.PathLike) else None
+        pair = _pair_of(Path(memory), src_lang, tgt_lang) if isinstance(memory, str | os.PathLike) else None
         unique.setdefault(pair or place, memory)
     return list(unique.values())
 

@@ -51,8 +51,3 @@ def open_document(
         if existing and row.open_update:
             return row.open_update(path, src_lang, tgt_lang, existing)
         raise ValueError(f"A {row.name} file has no keys, so its translation cannot be updated.")
-
-
-def is_bilingual(path: Path) -> bool:
-    """Whether a file keeps its sources beside the translations, so that it can be filled in place."""
-    return any(row.is_bilingual for row in formats_of(path.suffix))

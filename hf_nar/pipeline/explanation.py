@@ -27,7 +27,7 @@ def explain(
 
 def _facts(source: str, translation: Translation, model_alone: str) -> dict[str, Any]:
     # The memory supplied a word if a matched entry has it and the model alone does not write it.
-    percents = {entry: _percent(piece, entry) for piece, entry in translation.matches}
+    percents = {entry: match_percent(piece, entry) for piece, entry in translation.matches}
     offered = {word for entry in percents for word in words(entry.target)}
     supplied = offered if translation.is_exact else offered - set(words(model_alone))
     return {
@@ -47,7 +47,7 @@ def _facts(source: str, translation: Translation, model_alone: str) -> dict[str,
     }
 
 
-def _percent(piece: str, entry: Entry) -> int:
+def match_percent(piece: str, entry: Entry) -> int:
     # The rate ignores letter case and spacing, but only an exact match may show 100.
     if canonical(piece) == canonical(entry.source):
         return 100

@@ -1,0 +1,102 @@
+"""Translating files, in steps that an interrupted job does not take again."""
+
+import hashlib
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+from ..families.identity import ModelIdentity
+from ..formats.targets import Target
+from ..formats.writing import write_whole
+from ..text.entries import Entry
+from .explanation import match_percent
+from .journal import Journal
+from .plan import JobFile
+from .setup import Setup
+from .translation import Translation
+
+# A step is what an interruption can lose. It spans several batches, so that they can be sorted by length.
+MAX_STEP_SEGMENTS = 256
+MAX_STEP_CHARACTERS = 50_000
+_MIN_NEAR_MATCH = 50
+
+
+class Worker(NamedTuple):
+    """What translates the files of one language pair."""
+
+    translate: Callable[[list[str]], list[Translation]]
+    fingerprint: str  # differs if the translations may
+
+
+class Finished(NamedTuple):
+    file: JobFile
+    data: bytes  # already written, if the file has an output
+    sources: list[str]
+    translations: list[Translation]  # with those that an earlier, interrupted run made for the file
+
+
+def run_job(
+    files: Sequence[JobFile], worker_for: Callable[[JobFile], Worker], journal: Journal
+) -> Iterator[Finished]:
+    """Translate and write each file. A source is translated once, however often it occurs."""
+    # First, so that a language which the model lacks stops the job before any work.
+    workers = [worker_for(file) if file.document.sources else None for file in files]
+    for file, worker in zip(files, workers, strict=True):
+        sources = file.document.sources
+        translations = _translate(sources, worker, journal) if worker else []
+        data = file.document.filled(list(map(as_target, sources, translations)))
+        earlier = journal.earlier(file.output) if file.output and file.adds_to_output else []
+        if set(sources) < {source for source, _ in earlier}:
+            sources, translations = [source for source, _ in earlier], [one for _, one in earlier]
+        elif file.output and worker:
+            journal.add_output(file.output, worker.fingerprint, sources)
+        if file.output and not (file.adds_to_output and file.output.read_bytes() == data):
+            file.output.parent.mkdir(parents=True, exist_ok=True)
+            write_whole(file.output, data)
+        yield Finished(file, data, sources, translations)
+    journal.remove()
+
+
+def fingerprint(setup: Setup, *options: Any) -> str:
+    """A digest of the model, the languages, the memory and the `options`."""
+    settings = [version("hf-nar"), ModelIdentity.of(setup.model).digests, setup.languages, options]
+    digest = hashlib.sha256(ascii([*settings, setup.store is not None and setup.store.knn_config]).encode())
+    for entry in setup.store or ():
+        digest.update(ascii(entry[1:]).encode())
+    return digest.hexdigest()[:16]
+
+
+def as_target(source: str, translation: Translation) -> Target:
+    """A segment of several pieces matches as well as they do on average, by their length."""
+    warnings = tuple(flag.message for flag in translation.flags)
+    if translation.is_exact:
+        return Target(translation.text, 100, warnings)
+    matched = sum(len(piece) * match_percent(piece, entry) for piece, entry in _best_matches(translation))
+    percent = min(99, round(matched / max(len(source.strip()), 1)))
+    return Target(translation.text, percent if percent >= _MIN_NEAR_MATCH else None, warnings)
+
+
+def _best_matches(translation: Translation) -> list[tuple[str, Entry]]:
+    """The closest entry for each piece."""
+    return list(dict(sorted(translation.matches, key=lambda match: match_percent(*match))).items())
+
+
+def _translate(sources: list[str], worker: Worker, journal: Journal) -> list[Translation]:
+    left = [source for source in dict.fromkeys(sources) if journal.get(worker.fingerprint, source) is None]
+    for step in _steps(left):
+        translations = (replace(one, matches=_best_matches(one)) for one in worker.translate(step))
+        journal.add(worker.fingerprint, dict(zip(step, translations, strict=True)))
+    return [found for source in sources if (found := journal.get(worker.fingerprint, source))]
+
+
+def _steps(sources: list[str]) -> Iterator[list[str]]:
+    step, characters = [], 0
+    for source in sources:
+        step.append(source)
+        characters += len(source)
+        if len(step) == MAX_STEP_SEGMENTS or characters >= MAX_STEP_CHARACTERS:
+            yield step
+            step, characters = [], 0
+    if step:
+        yield step
