@@ -101,7 +101,7 @@ def write_input(path: Path, name: str, count: int) -> None:
 def measure(path: Path, count: int, warm_up: Path) -> tuple[float, float]:
     """Seconds, and megabytes of peak resident memory, beyond those of start-up."""
     translate(warm_up)  # imports the parser
-    gc.freeze()
+    gc.collect()
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
     if translate(path) != count:
         raise SystemExit(f"{path.name} does not have {count} segments.")

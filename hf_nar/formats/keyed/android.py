@@ -29,6 +29,7 @@ _CHARACTER = re.compile(
     r'\\u(?P<code>[0-9a-fA-F]{4})|\\(?P<escaped>.)|(?P<blank>[ \t\n]+)|"|[^\\" \t\n]+', re.DOTALL
 )
 _LOCALE = re.compile(r"""\stools:locale\s*=\s*["']([\w-]+)""")
+_NAMESPACE = re.compile(r"""\sxmlns:([\w.-]+)\s*=\s*(?:"[^"]*"|'[^']*')""")
 _QUANTITY = re.compile(rf"""\squantity\s*=\s*["']({"|".join(CATEGORIES)})""")
 _REFERENCE = re.compile(r"[@?][\w.:/*+]+")
 _ESCAPES = {"\\": r"\\", '"': r"\"", "'": r"\'", "\n": r"\n", "\t": r"\t"}
@@ -60,8 +61,18 @@ class AndroidDocument(KeyedDocument):
             for element in resources.iterchildren("string", "string-array", "plurals")
             if "false" not in (element.get("translatable"), resources.get("translatable"))
         ]
-        found = _LOCALE.search(text, *tags[resources].opening.span())
-        return Tree(root, Label(found[1], *found.span(1)) if found else None)
+        opening, closing = tags[resources]
+        found = _LOCALE.search(text, *opening.span())
+        room = None if closing is opening else len(text[: closing.start()].rstrip())
+        return Tree(root, Label(found[1], *found.span(1)) if found else None, room)
+
+    @classmethod
+    def with_declarations(cls, merged: str, source: str) -> str:
+        own, theirs = (next(tag for tag in _TOKEN.finditer(text) if tag["name"]) for text in (merged, source))
+        declared = {found[1] for found in _NAMESPACE.finditer(own[0])}
+        needed = set(re.findall(r"[<\s]([\w.-]+):\w", merged)) - declared
+        added = "".join(found[0] for found in _NAMESPACE.finditer(theirs[0]) if found[1] in needed)
+        return merged[: own.end("name")] + added + merged[own.end("name") :]
 
 
 def _find_tags(text: str) -> list[_Tags]:

@@ -33,7 +33,7 @@ class StringsDocument(KeyedDocument):
         if rest:
             line = line_number(text, len(text) - len(rest))
             raise ValueError(f'Line {line} is not a comment or an entry of the form "key" = "value";')
-        return Tree(root)
+        return Tree(root, room=len(text.rstrip()))
 
 
 def _node(found: re.Match[str]) -> Node:

@@ -65,6 +65,11 @@ class KeyedDocument(ABC):
         return read_saved(path.read_bytes())
 
     @classmethod
+    def with_declarations(cls, merged: str, source: str) -> str:
+        """An updated file, with the declarations that its entries from `source` need."""
+        return merged
+
+    @classmethod
     def read_memory(cls, path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
         """Pair the messages of this file with those of its counterpart in the other language, by key."""
         pair = find_locale_pair(path, src_lang, tgt_lang)
@@ -106,11 +111,14 @@ class KeyedDocument(ABC):
 
     def _merge_into(self, existing: SavedText) -> set[Key] | None:
         """Go on with the text of `existing`. Gives the keys to translate, or None for all."""
-        root = self._parse_in(existing.text, self.tgt_lang).root if existing.text.strip() else None
-        if root is None or not root.children:
+        if not existing.text.strip():
             return None
-        merge = Merge(self._saved.text, self._tree.root, existing.text, root)
-        self._saved, self._tree = existing._replace(text=merge.text), self.parse(merge.text)
+        tree = self._parse_in(existing.text, self.tgt_lang)
+        if not tree.root.children and (tree.room is None or self._tree.root.separator):
+            return None
+        merge = Merge(self._saved.text, self._tree.root, existing.text, tree)
+        text = self.with_declarations(merge.text, self._saved.text)
+        self._saved, self._tree = existing._replace(text=text), self.parse(text)
         if lost := merge.new_keys - {key for key, _ in self._tree.root.walk()}:
             raise ValueError(f"Cannot add {_name(min(lost))} to it: it is laid out unlike its source.")
         for key in merge.uneven_lists:
@@ -131,7 +139,8 @@ class KeyedDocument(ABC):
         tree: Tree, plurals: Plurals, path: Path, keys: set[Key] | None = None
     ) -> Iterator[tuple[Key, Value, Message]]:
         for key, node in tree.root.walk():
-            if node.value and (keys is None or key in keys):
+            is_record_id = len(key) > 1 and key[-1] in ("id", "key") and key[-2].isdecimal()
+            if node.value and not is_record_id and (keys is None or key in keys):
                 try:
                     yield key, node.value, Message(node.value.read(), plurals)
                 except ValueError as error:

@@ -31,7 +31,7 @@ class FluentDocument(KeyedDocument):
                 raise ValueError(f"It is not valid Fluent: {fault.message}, at line {line}.")
             if isinstance(entry, ast.Message | ast.Term):
                 root.children.append(_entry(text, entry))
-        return Tree(root)
+        return Tree(root, room=len(text.rstrip()))
 
 
 def _span(text: str, node: ast.SyntaxNode) -> tuple[int, int]:
@@ -74,6 +74,8 @@ def _part(text: str, element: ast.TextElement | ast.Placeable, depth: int) -> Pa
         return element.value
     start, end = _span(text, element)
     select = element.expression
+    while isinstance(select, ast.Placeable):
+        select = select.expression
     if not isinstance(select, ast.SelectExpression):
         return Code(text[start:end])
     selector_start, position = _span(text, select.selector)

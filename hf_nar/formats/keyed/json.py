@@ -62,7 +62,8 @@ class _Reader:
         try:
             json.loads(text)
         except json.JSONDecodeError as error:
-            raise ValueError(f"It is not valid JSON: {error.msg}, at line {error.lineno}.") from error
+            hint = " JSON has no comments and no trailing commas." * text.startswith(tuple("/#}]"), error.pos)
+            raise ValueError(f"It is not valid JSON: {error.msg}, at line {error.lineno}.{hint}") from error
         except RecursionError as error:
             raise ValueError(TOO_DEEP) from error
         self._text, self._apostrophes = text, apostrophes

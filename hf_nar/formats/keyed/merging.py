@@ -1,17 +1,25 @@
 """Adding a source file's new entries to the file that holds its earlier translation."""
 
-from .trees import Edit, Key, Node, edited, indentation, joint
+from .trees import Edit, Key, Node, Tree, edited, indentation, joint
 
 
 class Merge:
     """The `text` of the target file with the source's entries that it lacks or has left blank."""
 
-    def __init__(self, source_text: str, source: Node, target_text: str, target: Node) -> None:
+    def __init__(self, source_text: str, source: Node, target_text: str, target: Tree) -> None:
         self._source_text, self._target_text = source_text, target_text
         self._edits: list[Edit] = []
         self.new_keys: set[Key] = set()
         self.uneven_lists: list[Key] = []
-        self._merge((), source, target)
+        if target.root.children:
+            self._merge((), source, target.root)
+        elif target.room is not None and source.children:
+            first, last = source.children[0], source.children[-1]
+            lines = (
+                "\n" + (indentation(source_text, first.start) or "\n") + source_text[first.start : last.end]
+            )
+            self._edits.append(Edit(target.room, target.room, lines))
+            self.new_keys = {key for key, _ in source.walk()}
         self.text = edited(target_text, self._edits)
 
     def _merge(self, key: Key, source: Node, target: Node) -> None:

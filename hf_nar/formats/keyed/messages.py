@@ -8,6 +8,7 @@ from ...text.markup import find_markup, tag_partners, without_spans
 from .patterns import Branch, Choice, Code, Element, Part, Pattern
 from .plurals import CATEGORIES, Plurals
 
+MAX_BRANCHES = 1000  # nested plurals multiply
 _MAX_NAME_LENGTH = 40
 
 
@@ -21,6 +22,9 @@ class Message:
         self._choices: dict[str, tuple[Choice, list[tuple[Branch, Message]]]] = {}
         self._tags: set[str] = set()
         self.text = self._flatten(pattern.parts)
+        self.size: int = 1 + sum(one.size for _, branches in self._choices.values() for _, one in branches)
+        if self.size > MAX_BRANCHES:
+            raise ValueError(f"it has more branches than the limit of {MAX_BRANCHES:,}")
         self._has_words = any(map(str.isalpha, without_spans(self.text, find_markup(self.text))))
 
     @property

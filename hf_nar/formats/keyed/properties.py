@@ -42,7 +42,7 @@ class PropertiesDocument(KeyedDocument):
                 value_start = node.end - len(_KEY.sub("", raw, count=1))
                 node.value = Value(value_start, node.end, partial(_read, line.value), quote)
                 root.children.append(node)
-        return Tree(root)
+        return Tree(root, room=len(text.rstrip()))
 
 
 def _read(text: str) -> Pattern:

@@ -62,6 +62,7 @@ class Label(NamedTuple):
 class Tree(NamedTuple):
     root: Node
     label: Label | None = None
+    room: int | None = None  # where lines of entries can go while it has none
 
 
 class Edit(NamedTuple):

@@ -46,7 +46,8 @@ class YamlDocument(KeyedDocument):
             return Tree(root)
         style = text[only.start] if text[only.start] in "'\"" else ""
         end = only.start + len(only.name) + 2 * len(style)
-        return Tree(only, Label(only.name, only.start, end, partial(_flow_scalar, style, False)))
+        label = Label(only.name, only.start, end, partial(_flow_scalar, style, False))
+        return Tree(only, label, len(text.rstrip()) if re.match(r":\s*(#|$)", text[end:]) else None)
 
 
 class _Reader:
@@ -108,7 +109,9 @@ class _Reader:
         start = _end_of(_PROPERTIES, self._text, start)
         text, quote = event.value, partial(_flow_scalar, event.style or "", in_flow)
         if event.style in ("|", ">"):
-            raw, text = re.sub(r"\n[\n ]*\Z", "", self._text[start:end]), text.rstrip("\n")
+            last_word = start + len(self._text[start:end].rstrip(" \n"))
+            raw = self._text[start:last_word] + self._text[last_word:end].partition("\n")[0]
+            text = text.rstrip("\n")
             node.end, quote = start + len(raw), partial(_block_scalar, raw, event.value)
         node.value = Value(start, node.end, partial(read_pattern, text, self._apostrophes), quote)
 

@@ -56,6 +56,15 @@ def resources(*lines):
             "a = Hund\n    .b = CAT\n# C\nc = CAT\nold = alt\n",
         ),
         ("a.json", '{"a": "dog"}', "", '{"a": "DOG"}'),
+        ("a.yml", "en:\n  a: dog\n", "# Mine\nde:\n", "# Mine\nde:\n  a: DOG\n"),
+        ("a.ftl", "a = dog\n", "# Mine\n", "# Mine\n\na = DOG\n"),
+        (
+            "a.xml",
+            '<resources xmlns:xliff="x" xmlns:b="y">\n <string>dog <xliff:g>1</xliff:g></string></resources>',
+            "<resources><!-- Mine -->\n</resources>",
+            '<resources xmlns:xliff="x"><!-- Mine -->\n <string>DOG <xliff:g>1</xliff:g></string>\n'
+            "</resources>",
+        ),
     ],
 )
 def test_an_update_keeps_the_existing_file_and_adds_what_is_new(

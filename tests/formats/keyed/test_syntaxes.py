@@ -15,7 +15,7 @@ from tests.formats.keyed.conftest import shout
 SAMPLES = {
     "a.json": r"""{ "$schema": "dgo",
 	"dgo" : {"a":"Red \"dog\"\n", "n": 1.0e3, "no": null},
-	"list": ["cat", "{{dgo}} $t(dgo.key) dog", "dog |||| cats"]
+	"list": ["cat", "{{dgo}} $t(dgo.key) dog", "dog |||| cats", {"id": "dgo", "a": "dog"}]
 }""",
     "messages.json": '{"a": {"message": "dog $dgo$", "description": "dgo", "placeholders": {"x": "dgo"}}}\n',
     "a.arb": """{
@@ -85,6 +85,9 @@ dgo = [Red] { -dgo } {$dgo} { NUMBER($dgo, style: "dgo") }
 
         cat
     .accesskey = dgo
+c = {{ $dgo ->
+ *[dgo] dog
+}}
 b = dog { $dgo ->
     [dgo] dog { $n ->
         [one] cat
@@ -232,7 +235,7 @@ def test_yaml_aliases_are_not_expanded(opened):
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
-        ("a.json", '{"a": "b",\n// c\n}', "not valid JSON.*line 2"),
+        ("a.json", '{"a": "b",\n// c\n}', "not valid JSON.*line 2.*no comments"),
         ("a.json", '{"a": "ä"}'.encode("cp1252"), "Line 1 is not UTF-8"),
         *(("a.json", "[" * depth + "]" * depth, "limit of 50") for depth in (51, 100_000)),
         ("a.arb", '{"@@locale": "fr"}', "its language as 'fr', not 'en'"),
