@@ -13,6 +13,7 @@ import zipfile
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+from statistics import fmean
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -24,7 +25,8 @@ from hf_nar.pipeline.plan import Opener
 from hf_nar.pipeline.translation import Translation
 
 GROWTH = 10
-REPEATS = 3
+ROUNDS = 2
+WARM_UP = 1  # segments
 WORD = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
 # The start of a file, each of its entries, and its end. KEY, TEXT and TIME are replaced.
 TEMPLATES = {
@@ -113,14 +115,18 @@ def in_own_process(function: Callable[..., Any], *arguments: Any) -> Any:
         return process.submit(function, *arguments).result()
 
 
-def least_of_runs(name: str, count: int) -> list[float]:
+def mean_figures(name: str, sizes: tuple[int, int]) -> list[list[float]]:
+    """Small and large runs take turns and equally long, so that a busy machine slows both alike."""
     suffix = next(row.suffixes[0] for row in FORMATS if row.name == name)
+    small, large = sizes
+    runs: dict[int, list[tuple[float, float]]] = {small: [], large: []}
     with TemporaryDirectory() as folder:
-        path, warm_up = Path(folder, f"input{suffix}"), Path(folder, f"small{suffix}")
-        in_own_process(write_input, path, name, count)
-        write_input(warm_up, name, 1)
-        runs = [in_own_process(measure, path, count, warm_up) for _ in range(REPEATS)]
-    return [min(figures) for figures in zip(*runs, strict=True)]
+        paths = {count: Path(folder, f"{count}{suffix}") for count in (WARM_UP, *sizes)}
+        for count, path in paths.items():
+            in_own_process(write_input, path, name, count)
+        for count in ([small] * (GROWTH // 2) + [large] + [small] * (GROWTH // 2)) * ROUNDS:
+            runs[count].append(in_own_process(measure, paths[count], count, paths[WARM_UP]))
+    return [[fmean(figures) for figures in zip(*runs[count], strict=True)] for count in sizes]
 
 
 def main() -> None:
@@ -130,7 +136,7 @@ def main() -> None:
     arguments = parser.parse_args()
     sizes, rows = (arguments.segments, GROWTH * arguments.segments), []
     for name in arguments.formats:
-        results = [least_of_runs(name, count) for count in sizes]
+        results = mean_figures(name, sizes)
         cells = ((f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}") for a, b in zip(*results, strict=True))
         rows.append([name, *(cell for three in cells for cell in three)])
     headings = [heading for unit in ("s", "MB") for heading in (*(f"{n:,}: {unit}" for n in sizes), "Ratio")]
