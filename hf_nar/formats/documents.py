@@ -1,8 +1,5 @@
 """Opening a file to translate, whatever its format."""
 
-import gc
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 from .reading import naming_errors
@@ -48,21 +45,9 @@ def open_document(
     """
     path.stat()  # first, because polib takes a missing path for a file's content
     row = document_format(path, format_name)
-    with naming_errors(str(path)), _collector_paused():
+    with naming_errors(str(path)):
         if existing is None and row.open_document:
             return row.open_document(path, src_lang, tgt_lang)
         if existing and row.open_update:
             return row.open_update(path, src_lang, tgt_lang, existing)
         raise ValueError(f"A {row.name} file has no keys, so its translation cannot be updated.")
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Python would search a growing tree for garbage again and again, for a third of the time or more."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()

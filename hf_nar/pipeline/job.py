@@ -10,6 +10,7 @@ from ..families.identity import ModelIdentity
 from ..formats.targets import Target
 from ..formats.writing import write_whole
 from ..text.entries import Entry
+from . import collector
 from .explanation import match_percent
 from .journal import Journal
 from .plan import JobFile
@@ -42,19 +43,9 @@ def run_job(
     """Translate and write each file. A source is translated once, however often it occurs."""
     # First, so that a language which the model lacks stops the job before any work.
     workers = [worker_for(file) if file.document.sources else None for file in files]
-    for file, worker in zip(files, workers, strict=True):
-        sources = file.document.sources
-        translations = _translate(sources, worker, journal) if worker else []
-        data = file.document.filled(list(map(as_target, sources, translations)))
-        earlier = journal.earlier(file.output) if file.output and file.adds_to_output else []
-        if set(sources) < {source for source, _ in earlier}:
-            sources, translations = [source for source, _ in earlier], [one for _, one in earlier]
-        elif file.output and worker:
-            journal.add_output(file.output, worker.fingerprint, sources)
-        if file.output and not (file.adds_to_output and file.output.read_bytes() == data):
-            file.output.parent.mkdir(parents=True, exist_ok=True)
-            write_whole(file.output, data)
-        yield Finished(file, data, sources, translations)
+    with collector.ignoring_older_objects():
+        for file, worker in zip(files, workers, strict=True):
+            yield _finish(file, worker, journal)
     journal.remove()
 
 
@@ -80,6 +71,24 @@ def as_target(source: str, translation: Translation) -> Target:
 def _best_matches(translation: Translation) -> list[tuple[str, Entry]]:
     """The closest entry for each piece."""
     return list(dict(sorted(translation.matches, key=lambda match: match_percent(*match))).items())
+
+
+def _finish(file: JobFile, worker: Worker | None, journal: Journal) -> Finished:
+    sources = file.document.sources
+    translations = _translate(sources, worker, journal) if worker else []
+    with collector.paused():
+        data = file.document.filled(list(map(as_target, sources, translations)))
+    if file.output is None:
+        return Finished(file, data, sources, translations)
+    earlier = journal.earlier(file.output) if file.adds_to_output else []
+    if set(sources) < {source for source, _ in earlier}:
+        sources, translations = [source for source, _ in earlier], [one for _, one in earlier]
+    elif worker:
+        journal.add_output(file.output, worker.fingerprint, sources)
+    if not (file.adds_to_output and file.output.read_bytes() == data):
+        file.output.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(file.output, data)
+    return Finished(file, data, sources, translations)
 
 
 def _translate(sources: list[str], worker: Worker, journal: Journal) -> list[Translation]:

@@ -15,6 +15,7 @@ from ..formats.reading import naming_errors
 from ..formats.registry import TEXT, Format
 from ..formats.targets import Document, HasFuzzy, Target
 from ..text.segments import check_length
+from . import collector
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +71,8 @@ class Opener:
                     "Kept %s, although %s is newer. Delete it to translate that again.", output, path
                 )
             return JobFile(path, row, _Kept(existing), output, adds_to_output=True)
-        document = open_document(path, *self._languages_for(row), self.format_name, existing)
+        with collector.paused():
+            document = open_document(path, *self._languages_for(row), self.format_name, existing)
         return self._checked(JobFile(path, row, document, output, is_in_place or existing is not None))
 
     def open_data(self, data: bytes, output: Path | None) -> JobFile:
