@@ -1,8 +1,9 @@
-"""XLIFF's inline elements as tags in plain text, and back."""
+"""Inline elements as numbered tags in plain text, and XLIFF's as such text and back."""
 
 import copy
 import re
 from collections import Counter
+from collections.abc import Collection
 
 from lxml import etree
 
@@ -12,14 +13,37 @@ _STARTS = ("bpt", "bx", "sc")
 _ENDS = ("ept", "ex", "ec")
 
 
+def free_tag_name(literal: str) -> str:
+    """A name for numbered tags that the text `literal` cannot be taken for."""
+    name = "g"
+    while re.search(rf"</?{name}\d", literal):
+        name += "g"
+    return name
+
+
+def split_at_tags(text: str, name: str, tags: Collection[str], containers: Collection[str]) -> list[str]:
+    """Texts and tags in turn. Each of `tags` must be there once, and the `containers` must nest."""
+    pieces = re.split(rf"(</?{name}\d+/?>)", text)
+    if Counter(pieces[1::2]) != Counter(list(tags)):
+        raise ValueError("its inline tags differ from the source's")
+    opened = []
+    for tag in pieces[1::2]:
+        if tag in containers:
+            opened.append(tag)
+        elif _closes(tag, containers) and (not opened or opened.pop() != tag.replace("/", "")):
+            raise ValueError("its inline tags do not nest")
+    return pieces
+
+
+def _closes(tag: str, containers: Collection[str]) -> bool:
+    return tag.startswith("</") and tag.replace("/", "") in containers
+
+
 class TaggedText:
     """The content of `source`, with <g1>, </g1> and <g2/> for its inline elements."""
 
     def __init__(self, source: etree._Element) -> None:
-        literal = "".join(source.itertext())
-        self._name = "g"
-        while re.search(rf"</?{self._name}\d", literal):
-            self._name += "g"
+        self._name = free_tag_name("".join(source.itertext()))
         self._elements: dict[str, etree._Element] = {}
         self._containers: set[str] = set()
         self._started: dict[str | None, str] = {}
@@ -27,25 +51,20 @@ class TaggedText:
 
     def write(self, translation: str, target: etree._Element) -> None:
         """Replace the content of `target`. If the tags do not allow it, raise and leave it as it was."""
-        pieces = re.split(rf"(</?{self._name}\d+/?>)", translation)
-        if Counter(pieces[1::2]) != Counter(self._elements.keys()):
-            raise ValueError("its inline tags differ from the source's")
+        pieces = split_at_tags(translation, self._name, self._elements, self._containers)
         draft = etree.Element(target.tag)
         draft.text = pieces[0]
-        open_elements = [("", draft)]
+        open_elements = [draft]
         for tag, text in zip(pieces[1::2], pieces[2::2], strict=True):
-            if tag.startswith("</") and tag.replace("/", "") in self._containers:
-                opening, element = open_elements.pop()
-                if opening != tag.replace("/", ""):
-                    raise ValueError("its inline tags do not nest")
-                element.tail = text
+            if _closes(tag, self._containers):
+                open_elements.pop().tail = text
                 continue
             element = copy.deepcopy(self._elements[tag])
-            open_elements[-1][1].append(element)
+            open_elements[-1].append(element)
             element.tail = text
             if tag in self._containers:
                 element.text, element[:] = text, []
-                open_elements.append((tag, element))
+                open_elements.append(element)
         target.text, target[:] = draft.text, list(draft)
 
     def _flatten(self, element: etree._Element) -> str:

@@ -66,6 +66,11 @@ FORMATS = [
     _keyed("properties", (".properties",), "properties", "PropertiesDocument"),
     _keyed("fluent", (".ftl",), "fluent", "FluentDocument"),
     Format("parquet", (".parquet",), _deferred("records", "read_parquet")),
+    Format("markdown", (".md", ".markdown"), open_document=_deferred("prose.markdown", "MarkdownDocument")),
+    Format("html", (".html", ".htm", ".xhtml"), open_document=_deferred("prose.html", "HtmlDocument")),
+    Format("srt", (".srt",), open_document=_deferred("prose.srt", "SrtDocument")),
+    Format("vtt", (".vtt",), open_document=_deferred("prose.vtt", "VttDocument")),
+    Format("docx", (".docx",), open_document=_deferred("prose.docx", "DocxDocument")),
     TEXT,
 ]
 

@@ -1,0 +1,1 @@
+"""Documents of running text, whose paragraphs have inline markup."""

@@ -1,0 +1,213 @@
+"""The cues of SRT and WebVTT: finding sentences that run across them, and sharing out translations."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import pairwise
+from typing import NamedTuple
+
+from .paragraphs import Kind, Paragraph, Part, paired_off, partners
+from .sharing import share_out
+from .splicing import Copier, Edit, EditTaker, Stretch
+
+MAX_PAUSE_SECONDS = 2  # within a sentence
+MAX_CUES_IN_SEGMENT = 12  # automatic captions have no full stops
+
+_TIME = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[,.](\d{1,4}))?"
+_TIMING = re.compile(rf"[ \t]*{_TIME}[ \t]*-->[ \t]*{_TIME}(?:[ \t].*)?")
+_TAGS = r"(?:<[^<>\n]*>|\{\\[^{}\n]*\})*+"
+_SPEAKER_MARK = re.compile(r"(?:[-–—]|>>|&gt;&gt;)(?!\d)[ \t]*")
+_NEW_SPEAKER = re.compile(rf"^(?=<v[ .]|{_TAGS}{_SPEAKER_MARK.pattern})", re.MULTILINE)
+_SENTENCE_END = re.compile(r"[.!?…。！？؟।♪♫\])][\"'”’»«」』]*\Z")
+_TIMESTAMP = re.compile(r"<\d+:")
+
+
+class Dialect(NamedTuple):
+    """How a format spells the text of a cue."""
+
+    tag: re.Pattern[str]  # its group "name" is set for the tags that come in pairs
+    unescape: Callable[[str], str]
+    escape: Callable[[str], str]
+
+
+class Cue(NamedTuple):
+    starts_at: float
+    ends_at: float
+    text: Stretch
+
+
+def read_cue(text: str, timing: Stretch, end: int) -> Cue:
+    """The cue whose text runs from the line of its `timing` to `end`."""
+    found = _TIMING.fullmatch(text, *timing)
+    if not found:
+        line = text.count("\n", 0, timing.start) + 1
+        raise ValueError(f"Line {line} is not a timing such as 00:01:02.500 --> 00:01:04.000.")
+    times = [
+        int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}")
+        for hours, minutes, seconds, fraction in (found.groups("0")[:4], found.groups("0")[4:])
+    ]
+    return Cue(times[0], times[1], Stretch(min(timing.end + 1, end), end))
+
+
+class _Turn(NamedTuple):
+    """What one speaker says in one cue, without the dash and the tags around it."""
+
+    cue: Cue
+    parts: list[Part]
+    stretch: Stretch
+    line_count: int
+    is_new_speaker: bool
+    has_timestamps: bool
+
+    @property
+    def words(self) -> str:
+        return _plain(self.parts).strip()
+
+
+def scan_cues(text: str, cues: Iterable[Cue], dialect: Dialect, take: EditTaker) -> None:
+    """Hand over an edit for each run of cues that ends with a sentence."""
+    for turns in _runs(turn for cue in cues for turn in _turns(text, cue, dialect)):
+        parts = [part for turn in turns for part in (Part(Kind.TEXT, " "), *turn.parts)][1:]
+        stretch = Stretch(turns[0].stretch.start, turns[-1].stretch.end)
+        take(Edit(stretch, Paragraph(parts), partial(_write, turns, dialect.escape)))
+
+
+def _runs(turns: Iterable[_Turn]) -> Iterator[list[_Turn]]:
+    run: list[_Turn] = []
+    for turn in turns:
+        if run and (len(run) == MAX_CUES_IN_SEGMENT or not _runs_on(run[-1], turn)):
+            yield run
+            run = []
+        run.append(turn)
+    if run:
+        yield run
+
+
+def _runs_on(first: _Turn, second: _Turn) -> bool:
+    if second.is_new_speaker or first.has_timestamps or second.has_timestamps:
+        return False
+    trails_off = first.words.endswith(("...", "…")) and second.words.lstrip(".… ")[:1].islower()
+    is_finished = bool(_SENTENCE_END.search(first.words)) and not trails_off
+    is_sound = second.words.startswith(("[", "♪", "♫"))
+    follows_closely = first.cue.starts_at < second.cue.starts_at <= first.cue.ends_at + MAX_PAUSE_SECONDS
+    return follows_closely and not is_finished and not is_sound
+
+
+def _turns(text: str, cue: Cue, dialect: Dialect) -> Iterator[_Turn]:
+    speakers = {found.start() for found in _NEW_SPEAKER.finditer(text, *cue.text)}
+    for start, end in pairwise(sorted({*cue.text, *speakers})):
+        parts = _without_frame(paired_off(_merged(text, _parts(text, start, end, dialect))))
+        if any(part.has_letters for part in parts):
+            stretch = Stretch(parts[0].origin.start, parts[-1].origin.end)
+            line_count = text.count("\n", *stretch) + 1
+            yield _Turn(
+                cue, parts, stretch, line_count, start in speakers, bool(_TIMESTAMP.search(text, start, end))
+            )
+
+
+def _parts(text: str, start: int, end: int, dialect: Dialect) -> Iterator[Part]:
+    position, is_first = start, True
+    for tag in [*dialect.tag.finditer(text, start, end), None]:
+        raw = text[position : tag.start() if tag else end]
+        dash = _SPEAKER_MARK.match(raw) if is_first else None
+        position += dash.end() if dash else 0
+        raw = raw[dash.end() :] if dash else raw
+        is_first &= not raw
+        for piece in filter(None, raw.partition(raw.strip()) if raw.strip() else [raw]):
+            stretch = Stretch(position, position + len(piece))
+            yield Part(Kind.TEXT, re.sub(r"[ \t\n]+", " ", dialect.unescape(piece)), stretch)
+            position = stretch.end
+        if tag:
+            kind = Kind.MARK if not tag["name"] else Kind.CLOSE if tag[0][1] == "/" else Kind.OPEN
+            yield Part(kind, (tag["name"] or "").lower(), Stretch(*tag.span()))
+            position = tag.end()
+
+
+def _merged(text: str, parts: Iterable[Part]) -> list[Part]:
+    """Many files close their italics at the end of a line only to open them again."""
+    merged: list[Part] = []
+    for part in parts:
+        is_bare_opening = part.kind is Kind.OPEN and text[slice(*part.origin)] == f"<{part.text}>"
+        if is_bare_opening and [last[:2] for last in merged[-2:]] == [
+            (Kind.CLOSE, part.text),
+            (Kind.TEXT, " "),
+        ]:
+            del merged[-2]
+        else:
+            merged.append(part)
+    return merged
+
+
+def _without_frame(parts: list[Part]) -> list[Part]:
+    closings, first, last = partners(parts), 0, len(parts) - 1
+    while first <= last:
+        if parts[first].is_space or parts[first].kind is Kind.MARK:
+            first += 1
+        elif parts[last].is_space or parts[last].kind is Kind.MARK:
+            last -= 1
+        elif closings.get(first) == last:
+            first, last = first + 1, last - 1
+        else:
+            break
+    return parts[first : last + 1]
+
+
+def _plain(parts: list[Part]) -> str:
+    return "".join(part.text for part in parts if part.kind is Kind.TEXT)
+
+
+def _write(turns: list[_Turn], escape: Callable[[str], str], parts: list[Part], copy: Copier) -> str:
+    parts = [
+        Part(Kind.TEXT, re.sub(r"[^\S\xa0\u202f]+", " ", part.text)) if part.kind is Kind.TEXT else part
+        for part in parts
+    ]
+    shares = _closed_off(parts, _shared(parts, [len(turn.words) for turn in turns]))
+    pieces, position, shown = [], turns[0].stretch.start, shares[0]
+    for turn, share in zip(turns, shares, strict=True):
+        if _plain(share).strip():  # otherwise the last words stay on the screen
+            shown = share
+        lines = [_line(line, escape, copy) for line in _shared(shown, [1] * turn.line_count)]
+        pieces += [copy(Stretch(position, turn.stretch.start)), "\n".join(filter(None, lines))]
+        position = turn.stretch.end
+    return "".join(pieces)
+
+
+def _line(parts: list[Part], escape: Callable[[str], str], copy: Copier) -> str:
+    return "".join(
+        escape(part.text) if part.kind is Kind.TEXT else copy(part.origin) for part in parts
+    ).strip()
+
+
+def _shared(parts: list[Part], weights: list[int]) -> list[list[Part]]:
+    """The parts, cut into shares. An opening tag goes with the text after it."""
+    text = _plain(parts)
+    ends = [share.stop for share in share_out(text, weights)]
+    shares: list[list[Part]] = [[] for _ in weights]
+    index = position = 0
+    for part in parts:
+        if part.kind is not Kind.TEXT:
+            index += part.kind is not Kind.CLOSE and position == ends[index] < len(text)
+            shares[index].append(part)
+            continue
+        end = position + len(part.text)
+        while position < end:
+            index += position == ends[index]
+            cut = min(end, ends[index])
+            shares[index].append(Part(Kind.TEXT, text[position:cut]))
+            position = cut
+    return shares
+
+
+def _closed_off(parts: list[Part], shares: list[list[Part]]) -> list[list[Part]]:
+    """A pair of tags that spans two cues is closed in the first and opened again in the second."""
+    closing_of = {parts[opening]: parts[closing] for opening, closing in partners(parts).items()}
+    closed: list[list[Part]] = []
+    opened: list[Part] = []
+    for share in shares:
+        whole = opened + share
+        paired = partners(whole)
+        opened = [part for place, part in enumerate(whole) if part.kind is Kind.OPEN and place not in paired]
+        if opened and whole[-1].kind is Kind.TEXT:
+            whole[-1] = Part(Kind.TEXT, whole[-1].text.rstrip())
+        closed.append(whole + [closing_of[part] for part in reversed(opened)])
+    return closed
