@@ -137,7 +137,7 @@ def main() -> None:
     sizes, rows = (arguments.segments, GROWTH * arguments.segments), []
     for name in arguments.formats:
         results = mean_figures(name, sizes)
-        cells = ((f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}") for a, b in zip(*results, strict=True))
+        cells = ((f"{a:.2f}", f"{b:.2f}", f"{b / a:.1f}" if a else "") for a, b in zip(*results, strict=True))
         rows.append([name, *(cell for three in cells for cell in three)])
     headings = [heading for unit in ("s", "MB") for heading in (*(f"{n:,}: {unit}" for n in sizes), "Ratio")]
     print(table(["Format", *headings], rows))
