@@ -13,12 +13,15 @@ from ..families.identity import ModelIdentity
 from ..formats.aligned import memory_files
 from ..formats.files import read_entries
 from ..formats.records import json_lines
+from ..formats.registry import formats_of
 from ..formats.tmx import tmx_lines
 from ..formats.writing import write_whole
 from ..pipeline.setup import DEFAULT_BATCH_SIZE
 from ..retrieval import storage
 from ..retrieval.store import Store, find_store, read_memories
 from . import options
+
+_WRITERS = {"jsonl": json_lines, "tmx": tmx_lines}
 
 
 def build(arguments: argparse.Namespace) -> None:
@@ -48,9 +51,13 @@ def export(arguments: argparse.Namespace) -> None:
     languages = _languages(arguments, first)
     if output and output.resolve() in memory_files(arguments.files, *languages):
         raise ValueError(f"Writing {output} would overwrite another file of this command.")
-    is_tmx = arguments.format == "tmx" if arguments.format else output and output.suffix.lower() == ".tmx"
+    name = arguments.format or next(
+        (row.name for row in formats_of(output.suffix if output else "")), "jsonl"
+    )
+    if name not in _WRITERS:
+        raise ValueError(f"Cannot write {output}: a memory is exported as .tmx or .jsonl.")
     entries = read_memories(_with_first(arguments.files, first), *languages)
-    lines = (line.encode() for line in (tmx_lines if is_tmx else json_lines)(entries, *languages))
+    lines = (line.encode() for line in _WRITERS[name](entries, *languages))
     if output:
         write_whole(output, b"".join(lines))
     else:

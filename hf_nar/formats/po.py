@@ -77,7 +77,7 @@ class PoDocument:
         source_label, target_label = _languages(catalog)
         self.src_lang, self.tgt_lang = src_lang or source_label or "en", tgt_lang or target_label
         if self.tgt_lang and is_reversed(self.src_lang, self.tgt_lang, source_label, target_label):
-            raise ValueError(f"It runs from {self.tgt_lang} to {self.src_lang}, not the other way.")
+            raise ValueError(f"Its translations are in {self.src_lang}, not in {self.tgt_lang}.")
         if re.search("charset=CHARSET|nplurals=INTEGER", str(catalog.metadata)):
             raise ValueError(
                 "It is a template, with no character set or plural rule. "
@@ -190,12 +190,17 @@ def _form(catalog: polib.POFile, count: int) -> int:
 def _new_entries(template: polib.POFile, catalog: polib.POFile) -> Iterator[polib.POEntry]:
     known = {(entry.msgctxt, entry.msgid): entry for entry in catalog}
     forms = re.search(r"nplurals\s*=\s*(\d)", catalog.metadata.get("Plural-Forms", ""))
+    theirs, ours = _languages(template)[1], _languages(catalog)[1]
+    # The source language's own catalog, as in Lingui, repeats each source as its target.
+    keeps_targets = theirs and ours and same_language(theirs, ours)
     for entry in template:
         old = known.get((entry.msgctxt, entry.msgid))
         if entry.obsolete or (old and not old.obsolete):
             continue
         if old:
             raise ValueError(f"Its obsolete entry {entry.msgid!r:.40} is in use again. Run msgmerge first.")
+        if not keeps_targets:
+            entry.msgstr, entry.msgstr_plural = "", {}
         if entry.msgid_plural and not any(entry.msgstr_plural.values()):
             entry.msgstr_plural = dict.fromkeys(range(int(forms[1]) if forms else 2), "")
         yield entry

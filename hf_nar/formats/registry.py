@@ -19,6 +19,7 @@ class Format(NamedTuple):
     open_document: Callable[[Path, str | None, str | None], Document] | None = None
     is_bilingual: bool = False  # it keeps its sources beside the translations, so it can be filled in place
     is_keyed: bool = False  # it holds one language, and a memory is a pair of such files
+    is_optional: bool = False  # without the file, a program uses the source language's
     # Like open_document, with a last argument: an earlier translation, to which only new entries are added.
     open_update: Callable[[Path, str | None, str | None, Path], Document] | None = None
 
@@ -61,7 +62,7 @@ FORMATS = [
     _keyed("json", (".json",), "json", "JsonDocument"),
     _keyed("arb", (".arb",), "json", "ArbDocument"),
     _keyed("yaml", (".yml", ".yaml"), "yaml", "YamlDocument"),
-    _keyed("android", (".xml",), "android", "AndroidDocument"),
+    _keyed("android", (".xml",), "android", "AndroidDocument")._replace(is_optional=True),
     _keyed("strings", (".strings",), "apple", "StringsDocument"),
     _keyed("properties", (".properties",), "properties", "PropertiesDocument"),
     _keyed("fluent", (".ftl",), "fluent", "FluentDocument"),

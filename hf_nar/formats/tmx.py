@@ -1,7 +1,6 @@
 """TMX memories, read and written as streams."""
 
 import logging
-import re
 from collections.abc import Iterable, Iterator
 from importlib.metadata import version
 from itertools import combinations
@@ -11,13 +10,13 @@ from lxml import etree
 
 from ..text.entries import Entry
 from ..text.languages import find_language, same_language
+from .language_tags import language_tag
 from .reading import open_unpacked
 from .units import LACKS_LANGUAGE, Unit, missing_languages
-from .xml import PARSER_OPTIONS, clear_errors, plain_text
+from .xml import NOT_XML, PARSER_OPTIONS, clear_errors, plain_text
 
 logger = logging.getLogger(__name__)
 
-_NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
 
 
@@ -63,7 +62,7 @@ def _date(element: etree._Element) -> str:
 
 def tmx_lines(entries: Iterable[Entry], src_lang: str, tgt_lang: str) -> Iterator[str]:
     """A TMX 1.4 file. An entry with a control character, which XML cannot hold, is left out and reported."""
-    languages = [language.replace("_", "-") for language in (src_lang, tgt_lang)]
+    languages = [language_tag(src_lang), language_tag(tgt_lang)]
     header = {
         "creationtool": "hf-nar",
         "creationtoolversion": version("hf-nar"),
@@ -76,7 +75,7 @@ def tmx_lines(entries: Iterable[Entry], src_lang: str, tgt_lang: str) -> Iterato
     yield '<?xml version="1.0" encoding="UTF-8"?>\n<tmx version="1.4">\n'
     yield _line(etree.Element("header", header)) + "<body>\n"
     for entry in entries:
-        if _NOT_XML.search("".join(entry)):
+        if NOT_XML.search("".join(entry)):
             logger.warning("Left out entry %r: XML cannot hold its control characters.", entry.id)
             continue
         unit = etree.Element("tu", tuid=entry.id)

@@ -9,13 +9,16 @@ from pathlib import Path
 
 from lxml import etree
 
+from ..text.languages import same_language
 from .inline import TaggedText
-from .reading import BYTE_ORDER_MARKS, naming_errors, read_bytes
+from .language_tags import language_tag
+from .reading import naming_errors, read_bytes
+from .saved import BYTE_ORDER_MARKS, byte_order_mark
 from .targets import Target
 from .units import Unit, is_reversed
 from .xliff_marks import mark_unit
 from .xliff_segments import UNITS, Segment, find_segments, needs_translating, segment_marks
-from .xml import PARSER_OPTIONS, add_after, append, clear_errors, local_name, plain_text
+from .xml import PARSER_OPTIONS, add_after, append, clear_errors, local_name, plain_text, remove
 
 logger = logging.getLogger(__name__)
 
@@ -90,12 +93,12 @@ class XliffDocument:
         if local_name(unit) == "trans-unit":
             owner, attribute = next(unit.iterancestors("{*}file")), "target-language"
         if self.tgt_lang and not owner.get(attribute):
-            owner.set(attribute, self.tgt_lang)
+            owner.set(attribute, language_tag(self.tgt_lang))
 
     def _serialise(self) -> bytes:
         """With the original's declaration, encoding and line ends, so that a diff shows only the targets."""
         tree = self._root.getroottree()
-        mark = next((mark for mark in BYTE_ORDER_MARKS if self._data.startswith(mark)), b"")
+        mark = byte_order_mark(self._data)
         encoding = BYTE_ORDER_MARKS.get(mark) or tree.docinfo.encoding
         original = self._data.removeprefix(mark).decode(encoding)
         declaration = re.findall(r"^(?:<\?xml\s[^>]*>\s*)?", original)[0]
@@ -127,11 +130,21 @@ def _add_new_units(source: etree._Element, target: etree._Element) -> None:
     for source_file, file in zip(source_files, target_files, strict=True):
         units = {unit.get("id"): unit for unit in file.iter(*UNITS)}
         end = next(file.iterchildren("{*}body"), file)
+        theirs, ours = _languages(source_file)[1], _languages(file)[1]
+        if not (theirs and ours and same_language(theirs, ours)):
+            _drop_targets(source_file)
         for unit in source_file.iter(*UNITS):
             if (known := units.get(unit.get("id"))) is None:
                 append(end, copy.deepcopy(unit))
             elif _source_text(known) != _source_text(unit):
                 logger.warning("Kept unit %s as it was, although its source has changed.", unit.get("id"))
+
+
+def _drop_targets(file: etree._Element) -> None:
+    """The source language's own file, as in Symfony, repeats each source as its target."""
+    for target in list(file.iter("{*}target")):
+        if local_name(target.getparent()) in ("trans-unit", "segment"):
+            remove(target)
 
 
 def _source_text(unit: etree._Element) -> str:

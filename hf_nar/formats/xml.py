@@ -1,5 +1,6 @@
-"""What the TMX and XLIFF readers share."""
+"""What the formats that are XML share."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from lxml import etree
 
 MAX_DEPTH = 256  # libxml2's own limit, as long as huge_tree is off
+NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Entities that the document defines itself are expanded. No file or URL that it names is ever opened.
 PARSER_OPTIONS: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "load_dtd": False}
 # These hold the original document's markup, not text.

@@ -56,7 +56,8 @@ class Opener:
     def open_all(self, inputs: Sequence[Path], folder: Path | None = None) -> list[JobFile]:
         """Files and folders, whose outputs get the same names in `folder`."""
         found = find_documents(inputs, self.format_name, folder)
-        return [self.open(path, folder and folder / inner) for path, inner in found]
+        files = (self.open(path, folder and folder / inner) for path, inner in found)
+        return [file for file in files if not _is_needless(file)]
 
     def open(self, path: Path, output: Path | None) -> JobFile:
         row = document_format(path, self.format_name)
@@ -77,7 +78,7 @@ class Opener:
 
     def open_data(self, data: bytes, output: Path | None) -> JobFile:
         """What came on standard input, which is plain text unless its format is given."""
-        if not self.format_name or named_format(self.format_name) is TEXT:
+        if not self.updates and named_format(self.format_name or TEXT.name) is TEXT:
             with naming_errors("Standard input"):
                 document = TextDocument(data, *self._languages_for(TEXT))
             return self._checked(JobFile(None, TEXT, document, output))
@@ -102,6 +103,11 @@ class Opener:
             for source in file.document.sources:
                 check_length(source)
         return file
+
+
+def _is_needless(file: JobFile) -> bool:
+    """A copy of Android's colors.xml in values-de would even overrule the one in values-night."""
+    return file.format.is_optional and not (file.document.sources or file.adds_to_output)
 
 
 def check_outputs(files: Sequence[JobFile], memories: Sequence[str], others: Sequence[Path]) -> None:

@@ -110,6 +110,21 @@ def test_format_overrides_the_name_and_picks_from_a_folder(translate, seen, monk
         assert translate("--format", "yaml")[1] == "b: CAT\n"
 
 
+def test_an_android_file_without_text_is_not_copied(translate, seen):
+    resources = '<resources><{0} name="a">red</{0}></resources>'
+    write({f"values/{kind}s.xml": resources.format(kind) for kind in ("color", "string")})
+    assert translate("values", "-o", "values-de")[0] == 0
+    assert list(contents("values-de")) == ["strings.xml"]
+
+
+def test_an_update_from_standard_input_keeps_a_text(translate, seen, monkeypatch):
+    write({"en.txt": "dog\n", "de.txt": "Hund\n"})
+    with open("en.txt") as file:
+        monkeypatch.setattr("sys.stdin", file)
+        assert translate("-o", "de.txt", "--update")[0] == 0
+    assert Path("de.txt").read_text() == "Hund\n"
+
+
 def test_fuzzy_entries_are_redone_on_request(translate, seen):
     header = EMPTY_PO[: EMPTY_PO.index("#. note")]
     write({"a.po": header + '#, fuzzy\n#| msgid "old"\nmsgid "odd"\nmsgstr ""\n"alt"\n'})
@@ -240,3 +255,7 @@ def test_memory_export_writes_a_tmx_that_reads_back(cli):
     assert etree.parse("m.TMX").find("header").get("srclang") == "en"
     assert cli("memory", "export", "m.jsonl", *LANGUAGES, "--format", "tmx")[1] == Path("m.TMX").read_text()
     assert "would overwrite" in cli("memory", "export", "m.TMX", *LANGUAGES, "-o", "m.TMX")[2]
+    assert ".tmx or .jsonl" in cli("memory", "export", "m.TMX", *LANGUAGES, "-o", "m.csv")[2]
+    assert (
+        'xml:lang="de"' in cli("memory", "export", "m.TMX", "--src=en", "--tgt=deu_Latn", "--format=tmx")[1]
+    )

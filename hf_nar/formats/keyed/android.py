@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from lxml import etree
 
+from ..saved import Replacement
 from ..xml import PARSER_OPTIONS, clear_errors, local_name
 from .document import KeyedDocument
 from .escapes import unicode_escape, with_joined_surrogates
@@ -58,8 +59,9 @@ class AndroidDocument(KeyedDocument):
         root = Node("", 0, len(text))
         root.children = [
             _node(text, tags, element, _key(element))
-            for element in resources.iterchildren("string", "string-array", "plurals")
-            if "false" not in (element.get("translatable"), resources.get("translatable"))
+            for element in resources.iterchildren("string", "string-array", "plurals", "item")
+            if (element.tag != "item" or element.get("type") == "string")
+            and "false" not in (element.get("translatable"), resources.get("translatable"))
         ]
         opening, closing = tags[resources]
         found = _LOCALE.search(text, *opening.span())
@@ -67,12 +69,12 @@ class AndroidDocument(KeyedDocument):
         return Tree(root, Label(found[1], *found.span(1)) if found else None, room)
 
     @classmethod
-    def with_declarations(cls, merged: str, source: str) -> str:
+    def declarations(cls, merged: str, source: str) -> list[Replacement]:
         own, theirs = (next(tag for tag in _TOKEN.finditer(text) if tag["name"]) for text in (merged, source))
         declared = {found[1] for found in _NAMESPACE.finditer(own[0])}
         needed = set(re.findall(r"[<\s]([\w.-]+):\w", merged)) - declared
         added = "".join(found[0] for found in _NAMESPACE.finditer(theirs[0]) if found[1] in needed)
-        return merged[: own.end("name")] + added + merged[own.end("name") :]
+        return [Replacement(own.end("name"), own.end("name"), added)]
 
 
 def _find_tags(text: str) -> list[_Tags]:
@@ -93,7 +95,7 @@ def _find_tags(text: str) -> list[_Tags]:
 
 def _key(element: etree._Element) -> str:
     """A string and a plural may have the same name."""
-    kind = "" if element.tag == "string" else element.tag
+    kind = "" if element.tag in ("string", "item") else element.tag
     return "/".join(filter(None, (kind, element.get("name"), element.get("product"))))
 
 

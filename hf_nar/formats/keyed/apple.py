@@ -3,10 +3,11 @@
 import re
 from functools import partial
 
+from ..saved import line_number
 from .document import KeyedDocument
 from .escapes import unicode_escape, with_joined_surrogates
 from .icu import read_pattern
-from .trees import Node, Tree, Value, line_number
+from .trees import Node, Tree, Value
 
 _COMMENT = r"(?>/\*(?s:.*?)\*/|//.*)"
 _GAP = rf"(?:\s|{_COMMENT})*+"

@@ -8,15 +8,17 @@ from itertools import islice
 from pathlib import Path
 
 from ...text.languages import same_language
+from ..language_tags import language_tag
 from ..locales import find_locale_pair
-from ..reading import SavedText, naming_errors, read_saved
+from ..reading import naming_errors
+from ..saved import Replacement, SavedText, read_saved
 from ..targets import Target
 from ..units import Unit
 from .forms import plural_edits
 from .merging import Merge
 from .messages import Message
 from .plurals import CATEGORIES, Plurals
-from .trees import Edit, Key, Tree, Value, edited
+from .trees import Key, Tree, Value
 
 logger = logging.getLogger(__name__)
 
@@ -65,9 +67,9 @@ class KeyedDocument(ABC):
         return read_saved(path.read_bytes())
 
     @classmethod
-    def with_declarations(cls, merged: str, source: str) -> str:
-        """An updated file, with the declarations that its entries from `source` need."""
-        return merged
+    def declarations(cls, merged: str, source: str) -> list[Replacement]:
+        """What an updated file must declare for its entries from `source`."""
+        return []
 
     @classmethod
     def read_memory(cls, path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
@@ -95,17 +97,17 @@ class KeyedDocument(ABC):
             own = list(islice(translations, len(sources)))
             if own != sources or message.has_choices:
                 written = message.written(iter(own), partial(_left, self._path, key))
-                edits.append(Edit(value.start, value.end, value.quote(written)))
-        return self._saved.encoded(edited(self._saved.text, edits))
+                edits.append(Replacement(value.start, value.end, value.quote(written)))
+        return self._saved.edited(edits).encoded()
 
     def _adapt(self) -> set[str]:
         """Put in the target language and its plural categories, and give those made from "other"."""
         plurals, label = Plurals(self.tgt_lang), self._tree.label
         edits = list(plural_edits(self._saved.text, self._tree.root, plurals, self.keeps_zero))
         if label and self.tgt_lang:
-            edits.append(Edit(label.start, label.end, label.quote(self.tgt_lang)))
+            edits.append(Replacement(label.start, label.end, label.quote(language_tag(self.tgt_lang))))
         if edits:
-            self._saved = self._saved._replace(text=edited(self._saved.text, edits))
+            self._saved = self._saved.edited(edits)
             self._tree = self.parse(self._saved.text)
         return plurals.borrowed
 
@@ -117,14 +119,13 @@ class KeyedDocument(ABC):
         if not tree.root.children and (tree.room is None or self._tree.root.separator):
             return None
         merge = Merge(self._saved.text, self._tree.root, existing.text, tree)
-        text = self.with_declarations(merge.text, self._saved.text)
-        self._saved, self._tree = existing._replace(text=text), self.parse(text)
+        merged = existing.edited(merge.edits)
+        self._saved = merged.edited(self.declarations(merged.text, self._saved.text))
+        self._tree = self.parse(self._saved.text)
         if lost := merge.new_keys - {key for key, _ in self._tree.root.walk()}:
             raise ValueError(f"Cannot add {_name(min(lost))} to it: it is laid out unlike its source.")
-        for key in merge.uneven_lists:
-            logger.warning(
-                "%s: kept the list %s, whose length is no longer its source's.", self._path, _name(key)
-            )
+        for key in merge.mismatches:
+            logger.warning("%s: kept %s, although its source has other parts now.", self._path, _name(key))
         return merge.new_keys
 
     @classmethod

@@ -5,10 +5,11 @@ from functools import partial
 
 from fluent.syntax import FluentParser, ast
 
+from ..saved import line_number
 from .document import KeyedDocument
 from .patterns import TOO_DEEP, Branch, Choice, Code, Part, Pattern, check_nesting
 from .plurals import CATEGORIES
-from .trees import Node, Tree, Value, indentation, line_number
+from .trees import Node, Tree, Value, indentation
 
 # Shortcuts and CSS, by the conventions of Mozilla's files.
 _CODE_ATTRIBUTE = re.compile(r"(?i).*accesskey|key|keycode|style")

@@ -4,9 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ..saved import Replacement
 from .messages import Message
 from .plurals import CATEGORIES, Plurals
-from .trees import Edit, Form, Node, joint
+from .trees import Form, Node, joint
 
 _COUNT = re.compile(r"\{\s*count\b")
 _SUFFIXED = re.compile(rf"(.+_)({'|'.join(CATEGORIES)})")
@@ -32,7 +33,7 @@ def mark_forms(text: str, parent: Node) -> None:
                 child.form = form
 
 
-def plural_edits(text: str, root: Node, plurals: Plurals, keeps_zero: bool) -> Iterator[Edit]:
+def plural_edits(text: str, root: Node, plurals: Plurals, keeps_zero: bool) -> Iterator[Replacement]:
     """Give each plural the target language's categories, still in the source's words."""
     for parent in (root, *(node for _, node in root.walk())):
         groups: dict[str, dict[str, int]] = defaultdict(dict)
@@ -46,7 +47,7 @@ def plural_edits(text: str, root: Node, plurals: Plurals, keeps_zero: bool) -> I
 
 def _group_edits(
     text: str, parent: Node, places: dict[str, int], plurals: Plurals, keeps_zero: bool
-) -> Iterator[Edit]:
+) -> Iterator[Replacement]:
     nodes = {category: parent.children[place] for category, place in places.items()}
     other = nodes["other"]
     assert other.form is not None
@@ -55,21 +56,21 @@ def _group_edits(
     for category, model in models.items():
         if category not in nodes:
             follower = next(nodes[name] for name in models if name in nodes and _is_after(name, category))
-            yield Edit(
+            yield Replacement(
                 follower.start, follower.start, before + category + after + joint(text, parent, follower)
             )
         elif model != category:
-            yield Edit(nodes[category].start, nodes[category].end, before + category + after)
+            yield Replacement(nodes[category].start, nodes[category].end, before + category + after)
     for category, node in nodes.items():
         if category in models or (category == "zero" and keeps_zero):
             continue
         # It goes with the gap on the side of "other", which stays.
         if node.start < other.start:
             gap = text[node.end : parent.children[places[category] + 1].start]
-            yield Edit(node.start, node.end + len(gap) - len(gap.lstrip(", \t\n")), "")
+            yield Replacement(node.start, node.end + len(gap) - len(gap.lstrip(", \t\n")), "")
         else:
             gap = text[parent.children[places[category] - 1].end : node.start]
-            yield Edit(node.start - len(gap) + len(gap.rstrip(", \t\n")), node.end, "")
+            yield Replacement(node.start - len(gap) + len(gap.rstrip(", \t\n")), node.end, "")
 
 
 def _is_after(first: str, second: str) -> bool:

@@ -1,16 +1,17 @@
 """Adding a source file's new entries to the file that holds its earlier translation."""
 
-from .trees import Edit, Key, Node, Tree, edited, indentation, joint
+from ..saved import Replacement
+from .trees import Key, Node, Tree, indentation, joint
 
 
 class Merge:
-    """The `text` of the target file with the source's entries that it lacks or has left blank."""
+    """The `edits` that give the target file the source's entries that it lacks or has left blank."""
 
     def __init__(self, source_text: str, source: Node, target_text: str, target: Tree) -> None:
         self._source_text, self._target_text = source_text, target_text
-        self._edits: list[Edit] = []
+        self.edits: list[Replacement] = []
         self.new_keys: set[Key] = set()
-        self.uneven_lists: list[Key] = []
+        self.mismatches: list[Key] = []  # entries that are kept, although the source's have changed shape
         if target.root.children:
             self._merge((), source, target.root)
         elif target.room is not None and source.children:
@@ -18,13 +19,12 @@ class Merge:
             lines = (
                 "\n" + (indentation(source_text, first.start) or "\n") + source_text[first.start : last.end]
             )
-            self._edits.append(Edit(target.room, target.room, lines))
+            self.edits.append(Replacement(target.room, target.room, lines))
             self.new_keys = {key for key, _ in source.walk()}
-        self.text = edited(target_text, self._edits)
 
     def _merge(self, key: Key, source: Node, target: Node) -> None:
         if source.is_list and len(source.children) != len(target.children):
-            self.uneven_lists.append(key)  # nothing tells which of its items are new
+            self.mismatches.append(key)  # nothing tells which of its items are new
             return
         present = {child.name: child for child in target.children}
         plurals = {child.form.group for child in target.children if child.form}
@@ -34,11 +34,13 @@ class Merge:
             if own is None and not (child.form and child.form.group in plurals):
                 self._insert(child_key, child, source, target, previous)
             elif own and own.is_blank and not child.is_blank:
-                self._edits.append(
-                    Edit(own.start, own.end, self._copy(child_key, child, source, target, own))
+                self.edits.append(
+                    Replacement(own.start, own.end, self._copy(child_key, child, source, target, own))
                 )
             elif own and own.children and child.children:
                 self._merge(child_key, child, own)
+            elif own and (own.children or child.children) and (own.value or child.value):
+                self.mismatches.append(child_key)
             previous = own or previous
 
     def _insert(self, key: Key, child: Node, source: Node, target: Node, previous: Node | None) -> None:
@@ -50,9 +52,9 @@ class Merge:
         if self._source_text.endswith("\n\n", 0, child.start):
             between = between.replace("\n", "\n\n")
         if previous:
-            self._edits.append(Edit(previous.end, previous.end, between + entry))
+            self.edits.append(Replacement(previous.end, previous.end, between + entry))
         else:
-            self._edits.append(Edit(neighbour.start, neighbour.start, entry + between))
+            self.edits.append(Replacement(neighbour.start, neighbour.start, entry + between))
 
     def _copy(self, key: Key, child: Node, source: Node, target: Node, neighbour: Node) -> str:
         """The source's entry, indented like its `neighbour` in the target."""

@@ -8,6 +8,7 @@ from babel import Locale, localedata
 
 from ...text.languages import base_language
 from ...text.markup import find_markup
+from ..language_tags import language_tag
 
 CATEGORIES = ("zero", "one", "two", "few", "many", "other")
 _SAMPLE_COUNTS = (*range(200), 1_000_000)
@@ -17,7 +18,7 @@ class Plurals:
     """The plural rules of a language. One that babel does not know keeps the source's forms."""
 
     def __init__(self, language: str | None) -> None:
-        self._language = language
+        self._language = language and language_tag(language)
         self.borrowed: set[str] = set()  # the categories that were given the wording of "other"
 
     def models(self, forms: Mapping[str, str], is_ordinal: bool) -> dict[str, str]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import javaproperties
 
-from ..reading import SavedText
+from ..saved import SavedText
 from .document import KeyedDocument
 from .escapes import unicode_escape
 from .icu import Apostrophes, read_pattern

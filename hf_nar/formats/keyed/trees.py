@@ -1,6 +1,6 @@
-"""A keyed file as a tree of entries that know their places in its text, and edits to that text."""
+"""A keyed file as a tree of entries that know their places in its text."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -65,20 +65,6 @@ class Tree(NamedTuple):
     room: int | None = None  # where lines of entries can go while it has none
 
 
-class Edit(NamedTuple):
-    start: int
-    end: int
-    text: str
-
-
-def edited(text: str, edits: Iterable[Edit]) -> str:
-    pieces, position = [], 0
-    for edit in sorted(edits, key=lambda edit: edit[:2]):
-        pieces += [text[position : edit.start], edit.text]
-        position = edit.end
-    return "".join(pieces) + text[position:]
-
-
 def indentation(text: str, position: int) -> str | None:
     """The blank that reaches from the start of a line to `position`, or None if other things stand there."""
     before = text[max(position - _MAX_INDENTATION, 0) : position].rpartition("\n")[2]
@@ -91,7 +77,3 @@ def joint(text: str, parent: Node, child: Node, usual_indentation: str = "") -> 
     if blank is None and parent.separator:
         return f"{parent.separator} "
     return f"{parent.separator}\n{usual_indentation if blank is None else blank}"
-
-
-def line_number(text: str, position: int) -> int:
-    return text.count("\n", 0, position) + 1

@@ -25,6 +25,12 @@ _ESCAPED_ONLY = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\ud800-\udff
 _NOT_PLAIN = re.compile(r"""^[-?:,\[\]{}#&*!|>'"%@`\s]|[:\s]$|:\s|\s#|[\t\n]""")
 # Ruby's symbols, and what YAML 1.1 or 1.2 reads as no string although PyYAML does.
 _OTHER_TYPES = re.compile(r":\w+|[yYnN]|[-+.\d][-+.,\d_eEo]*")
+_BUTTONS = (
+    "Yes",
+    "No",
+    "On",
+    "Off",
+)  # booleans to YAML 1.1, but text to the author of a file of messages
 
 
 class YamlDocument(KeyedDocument):
@@ -102,7 +108,8 @@ class _Reader:
     def _read_scalar(self, node: Node, event: yaml.ScalarEvent, in_flow: bool) -> None:
         start, end = _span(event)
         node.is_blank = not event.value or (not event.style and event.value in ("~", "null"))
-        is_text = event.tag in ("!", _STRING_TAG) if event.tag else event.style or _reads_as_text(event.value)
+        is_untagged_text = event.style or event.value in _BUTTONS or _reads_as_text(event.value)
+        is_text = event.tag in ("!", _STRING_TAG) if event.tag else is_untagged_text
         if not is_text or not event.value.strip():
             node.end = start + len(self._text[start:end].rstrip())
             return

@@ -7,18 +7,9 @@ from typing import NamedTuple
 
 from .paragraphs import Kind, Paragraph, Part, check_depth
 from .splicing import Edit, EditTaker, Stretch, Writer
+from .templates import STATEMENT, TEMPLATE_TAG
 
-# The tags of Jinja, Liquid, Hugo and the like. One that runs into code, </ or an empty line is none.
-_TAG_CHARACTER = r"(?!\{[{%#]|</|\n\n)[^`]"
-_TAG_CONTENT = rf"""(?>'[^'`\n]{{0,200}}'|"[^"`\n]{{0,200}}"|{_TAG_CHARACTER}){{0,2000}}?"""
-_RAW_BLOCK = r"(?:highlight|comment)\b"
-TEMPLATE_TAG = (
-    rf"(?<!`)\{{%-? *{_RAW_BLOCK}(?:(?!\{{%-? *(?:end)?{_RAW_BLOCK})(?s:.))*+\{{%-? *end{_RAW_BLOCK} *-?%\}}"
-    rf"|\{{(?:\{{\{{?|%){_TAG_CONTENT}(?:\}}\}}\}}?|%\}})"
-    rf"|\{{#\s(?:{_TAG_CHARACTER}){{0,2000}}?#\}}"
-)
 _HIDDEN = "\U0010fffd"  # a parser takes it for a letter
-_STATEMENT = re.compile(r"\{[%#]|\{\{[#/^]|\{\{-? *(?:if|else|end|range|with)\b")
 _SPACES = re.compile(r"[ \t\n\f]+")
 
 Decoder = Callable[[str], str]  # from a file's own spelling, with its escapes, to plain text
@@ -117,4 +108,4 @@ class Flow:
         before = self.original[max(0, stretch.start - 80) : stretch.start].rstrip(" \t")
         after = self.original[stretch.end : stretch.end + 80].lstrip(" \t")
         is_alone = before[-1:] in ("", "\n") and after[:1] in ("", "\n")
-        return is_alone or _STATEMENT.search(self.original, *stretch) is not None
+        return is_alone or STATEMENT.search(self.original, *stretch) is not None

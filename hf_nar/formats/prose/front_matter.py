@@ -12,7 +12,7 @@ import yaml
 
 from ..language_tags import language_tag
 from .paragraphs import Kind, Paragraph, Part, check_depth
-from .splicing import Edit, EditTaker, Stretch, escaping, replacement
+from .splicing import Edit, EditTaker, Stretch, escaping, fixed_edit
 
 _TEXT_KEYS = ("title", "subtitle", "linktitle", "sidebar_label", "description", "summary", "excerpt")
 _LANGUAGE_KEYS = ("lang", "language")
@@ -42,7 +42,7 @@ def scan_front_matter(text: str, tgt_lang: str | None, take: EditTaker) -> int:
             if key.lower() in _TEXT_KEYS:
                 take(Edit(stretch, Paragraph([Part(Kind.TEXT, value)]), escaping(spell)))
             elif key in _LANGUAGE_KEYS and tgt_lang and re.fullmatch(r"[a-z]{2,3}([-_]\w+)*", value):
-                take(replacement(stretch, spell(language_tag(tgt_lang))))
+                take(fixed_edit(stretch, spell(language_tag(tgt_lang))))
     except (yaml.YAMLError, tomllib.TOMLDecodeError, RecursionError) as error:
         raise ValueError(f"Its front matter cannot be read: {' '.join(str(error).split())}") from error
     return found.end()

@@ -11,9 +11,10 @@ from typing import Any, NamedTuple
 
 from ...text.languages import base_language
 from ..language_tags import language_tag
+from ..saved import line_number
 from .flow import Flow, Scope
 from .paragraphs import Kind
-from .splicing import EditTaker, SplicedDocument, Stretch, escaping, replacement
+from .splicing import EditTaker, SplicedDocument, Stretch, escaping, fixed_edit
 
 
 def _names(names: str) -> frozenset[str]:
@@ -51,7 +52,7 @@ class HtmlDocument(SplicedDocument):
         flow = Flow(text, take, write_html)
         reader = HtmlReader(flow, self._given_src_lang, self.tgt_lang)
         if (stop := reader.read(flow.masked, 0)) < len(text):
-            line = text.count("\n", 0, stop) + 1
+            line = line_number(text, stop)
             raise ValueError(f"Line {line} has a tag, a comment or a script that is broken or never closed.")
         flow.end_paragraph()
         self.src_lang = reader.src_lang
@@ -195,7 +196,7 @@ class HtmlReader:
             if _is_text(key, name, values):
                 flow.add_value(stretch, content, unescape, _ATTRIBUTE_WRITERS["'" if quote == "'" else '"'])
             elif key in ("lang", "xml:lang") and self._tgt_lang and not scope.is_code and _code(values[key]):
-                flow.take(replacement(content, language_tag(self._tgt_lang)))
+                flow.take(fixed_edit(content, language_tag(self._tgt_lang)))
         return scope
 
     def _scope(self, name: str, values: dict[str, str]) -> Scope:
@@ -229,7 +230,5 @@ def _is_text(attribute: str, element: str, values: dict[str, str]) -> bool:
         )
     if attribute == "label":
         return element in ("optgroup", "option", "track")
-    return attribute in _TEXT_ATTRIBUTES and element not in (
-        "link",
-        "style",
-    )  # their titles name style sheets
+    # The title of a link or a style names a style sheet.
+    return attribute in _TEXT_ATTRIBUTES and element not in ("link", "style")

@@ -8,20 +8,27 @@ from typing import Any, NamedTuple
 
 import pyromark
 
-from .flow import TEMPLATE_TAG, Flow
+from .flow import Flow
 from .front_matter import scan_front_matter
 from .html import HtmlReader, write_html
 from .markdown_syntax import EMPHASIS, LABELLED_LINK, OPTIONS, unescape, write_markdown, write_title
 from .paragraphs import Kind, check_depth
 from .splicing import EditTaker, SplicedDocument, Stretch
+from .templates import TEMPLATE_TAG
 
-# What site generators add: template tags, {#id} and {.class}, and the lines of ::: and !!! boxes.
+# What site generators add.
 _HIDDEN = (
     rf"(?m){TEMPLATE_TAG}"
-    r"|\{(?:[#.][a-z]|: ?[#.a-z])[^{}\n`|]{0,200}\}"
-    r"|(?<!\S)(?::::|!!! [a-z])[^\n`|]{0,200}+$"
+    r"|\{(?:[#.][a-z]|: ?[#.a-z])[^{}\n`|]{0,200}\}"  # {#id} and {.class}
+    r'|(?<!\S)(?::::|(?:!!!|\?\?\?\+?) [a-z]|=== ")[^\n`|]{0,200}+$'  # the first line of a box or a tab
+    r"|\[\[[^\[\]\n`|]{1,200}\]\](?![(\[])|^\[TOC\]$"
+    r"""|^import [\w{}*, ]{1,200} from ["'][^\n`|]{1,200}$"""
 )
-_URL_OR_EMOJI = r"\b(?:https?://|www\.)[^\s<]{0,2000}[\w/=]|(?<![\w:]):[a-z][a-z0-9_+-]{1,40}:(?![\w:])"
+_VERBATIM = (
+    r"\b(?:https?://|www\.)[^\s<]{0,2000}[\w/=]"
+    r"|(?<![\w:]):[a-z][a-z0-9_+-]{1,40}:(?![\w:])"  # an emoji
+    r"|(?<![^\s(])@[A-Za-z][\w/-]{0,80}"
+)
 _WORDS = ("Code", "InlineMath", "DisplayMath")
 _TITLE = re.compile(r"""\s(?:"((?:\\.|[^"\\])*+)"|'((?:\\.|[^'\\])*+)'|\(((?:\\.|[^()\\])*+)\))\s*\)\Z""")
 _LINE_PREFIX = re.compile(r"[ \t>]*")
@@ -31,7 +38,7 @@ _QUOTED_LINE = re.compile(r"\n[ \t>]+(?=[^\n])")  # inside a tag, which the mark
 class MarkdownDocument(SplicedDocument):
     def _scan(self, take: EditTaker) -> None:
         body_start = scan_front_matter(self._saved.text, self.tgt_lang, take)
-        flow = Flow(self._saved.text, take, write_markdown, _HIDDEN, _URL_OR_EMOJI)
+        flow = Flow(self._saved.text, take, write_markdown, _HIDDEN, _VERBATIM)
         _Reader(flow, HtmlReader(flow, self.src_lang, self.tgt_lang), _events(flow.masked, body_start)).read()
 
 

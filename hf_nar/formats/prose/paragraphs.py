@@ -9,12 +9,10 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..inline import free_tag_name, split_at_tags
-from ..xml import MAX_DEPTH
+from ..xml import MAX_DEPTH, NOT_XML
 from .sharing import share_out
 
 logger = logging.getLogger(__name__)
-
-_CONTROL_CHARACTERS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 class Kind(Enum):
@@ -168,7 +166,7 @@ class _Passage:
         self.source = self._with_spaces_outside_tags(self._text).strip()
 
     def translated(self, translation: str, path: Path) -> list[Part]:
-        translation = _CONTROL_CHARACTERS.sub("", translation).strip()
+        translation = NOT_XML.sub("", translation).strip()
         words = re.sub(rf"</?{self._name}\d+/?>", "", translation).strip()
         if not words:
             logger.warning("%s: Kept %r as it is: its translation is empty.", path, self.source[:60])

@@ -7,7 +7,7 @@ from operator import itemgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from ..reading import read_saved
+from ..saved import Replacement, read_saved
 from ..targets import Target
 from .paragraphs import Paragraph, Part
 
@@ -35,7 +35,7 @@ class Edit(NamedTuple):
 EditTaker = Callable[[Edit], None]
 
 
-def replacement(stretch: Stretch, text: str) -> Edit:
+def fixed_edit(stretch: Stretch, text: str) -> Edit:
     return Edit(stretch, Paragraph([]), lambda parts, copy: text)
 
 
@@ -66,7 +66,7 @@ class SplicedDocument(ABC):
     def filled(self, targets: Sequence[Target]) -> bytes:
         translations = iter([target.text for _, target in zip(self.sources, targets, strict=True)])
         text = self._saved.text
-        written: list[tuple[int, int, str]] = []
+        written: list[Replacement] = []
 
         def copy(stretch: Stretch) -> str:
             pieces, position = [], stretch.start
@@ -80,7 +80,7 @@ class SplicedDocument(ABC):
             parts = edit.paragraph.translated(translations, self._path)
             if not parts or parts != edit.paragraph.parts:
                 first_inside = bisect_left(written, edit.stretch.start, key=itemgetter(0))
-                written[first_inside:] = [(*edit.stretch, edit.write(parts, copy))]
+                written[first_inside:] = [Replacement(*edit.stretch, edit.write(parts, copy))]
 
         self._scan(write)
-        return self._saved.encoded(copy(Stretch(0, len(text))))
+        return self._saved.edited(written).encoded()

@@ -30,7 +30,7 @@ class SrtDocument(SplicedDocument):
         text = self._saved.text
         if text.strip() and not _HEAD.search(text):
             raise ValueError("It is not SRT: no line has a timing such as 00:01:02,500 --> 00:01:04,000.")
-        scan_cues(text, _cues(text), _DIALECT, take)
+        scan_cues(text, _cues(text), _DIALECT, self.src_lang, take)
 
 
 def _cues(text: str) -> Iterator[Cue]:

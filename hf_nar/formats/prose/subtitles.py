@@ -6,6 +6,8 @@ from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
+from ...text.sentences import split_sentences
+from ..saved import line_number
 from .paragraphs import Kind, Paragraph, Part, paired_off, partners
 from .sharing import share_out
 from .splicing import Copier, Edit, EditTaker, Stretch
@@ -17,8 +19,10 @@ _TIME = r"(?:(\d{1,4}):)?(\d{1,2}):(\d{1,2})(?:[,.](\d{1,4}))?"
 _TIMING = re.compile(rf"[ \t]*{_TIME}[ \t]*-->[ \t]*{_TIME}(?:[ \t].*)?")
 _TAGS = r"(?:<[^<>\n]*>|\{\\[^{}\n]*\})*+"
 _SPEAKER_MARK = re.compile(r"(?:[-–—]|>>|&gt;&gt;)(?!\d)[ \t]*")
-_NEW_SPEAKER = re.compile(rf"^(?=<v[ .]|{_TAGS}{_SPEAKER_MARK.pattern})", re.MULTILINE)
+_SPEAKER_NAME = r"[A-Z][A-Z0-9.]{1,20}(?: [A-Z0-9]{1,20})?:\s"
+_NEW_SPEAKER = re.compile(rf"^(?=<v[ .]|{_TAGS}(?:{_SPEAKER_MARK.pattern}|{_SPEAKER_NAME}))", re.MULTILINE)
 _SENTENCE_END = re.compile(r"[.!?…。！？؟।♪♫\])][\"'”’»«」』]*\Z")
+_TITLE = re.compile(r"\b[A-Z][a-z]{1,3}\.\Z")
 _TIMESTAMP = re.compile(r"<\d+:")
 
 
@@ -40,7 +44,7 @@ def read_cue(text: str, timing: Stretch, end: int) -> Cue:
     """The cue whose text runs from the line of its `timing` to `end`."""
     found = _TIMING.fullmatch(text, *timing)
     if not found:
-        line = text.count("\n", 0, timing.start) + 1
+        line = line_number(text, timing.start)
         raise ValueError(f"Line {line} is not a timing such as 00:01:02.500 --> 00:01:04.000.")
     times = [
         int(hours) * 3600 + int(minutes) * 60 + float(f"{seconds}.{fraction}")
@@ -64,18 +68,20 @@ class _Turn(NamedTuple):
         return _plain(self.parts).strip()
 
 
-def scan_cues(text: str, cues: Iterable[Cue], dialect: Dialect, take: EditTaker) -> None:
+def scan_cues(
+    text: str, cues: Iterable[Cue], dialect: Dialect, language: str | None, take: EditTaker
+) -> None:
     """Hand over an edit for each run of cues that ends with a sentence."""
-    for turns in _runs(turn for cue in cues for turn in _turns(text, cue, dialect)):
+    for turns in _runs((turn for cue in cues for turn in _turns(text, cue, dialect)), language or "en"):
         parts = [part for turn in turns for part in (Part(Kind.TEXT, " "), *turn.parts)][1:]
         stretch = Stretch(turns[0].stretch.start, turns[-1].stretch.end)
         take(Edit(stretch, Paragraph(parts), partial(_write, turns, dialect.escape)))
 
 
-def _runs(turns: Iterable[_Turn]) -> Iterator[list[_Turn]]:
+def _runs(turns: Iterable[_Turn], language: str) -> Iterator[list[_Turn]]:
     run: list[_Turn] = []
     for turn in turns:
-        if run and (len(run) == MAX_CUES_IN_SEGMENT or not _runs_on(run[-1], turn)):
+        if run and (len(run) == MAX_CUES_IN_SEGMENT or not _runs_on(run[-1], turn, language)):
             yield run
             run = []
         run.append(turn)
@@ -83,21 +89,27 @@ def _runs(turns: Iterable[_Turn]) -> Iterator[list[_Turn]]:
         yield run
 
 
-def _runs_on(first: _Turn, second: _Turn) -> bool:
+def _runs_on(first: _Turn, second: _Turn, language: str) -> bool:
     if second.is_new_speaker or first.has_timestamps or second.has_timestamps:
         return False
     trails_off = first.words.endswith(("...", "…")) and second.words.lstrip(".… ")[:1].islower()
-    is_finished = bool(_SENTENCE_END.search(first.words)) and not trails_off
+    is_finished = _SENTENCE_END.search(first.words) and not (trails_off or _ends_in_title(first, language))
     is_sound = second.words.startswith(("[", "♪", "♫"))
     follows_closely = first.cue.starts_at < second.cue.starts_at <= first.cue.ends_at + MAX_PAUSE_SECONDS
     return follows_closely and not is_finished and not is_sound
+
+
+def _ends_in_title(turn: _Turn, language: str) -> bool:
+    """Whether its full stop is that of an abbreviation that stands before a name, such as "Mr."."""
+    found = _TITLE.search(turn.words)
+    return found is not None and len(split_sentences(f"{found[0]} Name", language)) == 1
 
 
 def _turns(text: str, cue: Cue, dialect: Dialect) -> Iterator[_Turn]:
     speakers = {found.start() for found in _NEW_SPEAKER.finditer(text, *cue.text)}
     for start, end in pairwise(sorted({*cue.text, *speakers})):
         parts = _without_frame(paired_off(_merged(text, _parts(text, start, end, dialect))))
-        if any(part.has_letters for part in parts):
+        if any(map(str.isalnum, _plain(parts))):
             stretch = Stretch(parts[0].origin.start, parts[-1].origin.end)
             line_count = text.count("\n", *stretch) + 1
             yield _Turn(

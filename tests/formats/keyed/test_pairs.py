@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -76,7 +77,11 @@ def test_an_update_keeps_the_existing_file_and_adds_what_is_new(
 
 def test_an_update_names_what_it_cannot_merge(opened, caplog):
     assert opened("a.json", '{"a": ["dog", "cat"]}', existing='{"a": ["Katze"]}').sources == []
-    assert "kept the list a" in caplog.text
+    assert (
+        opened("a.json", '{"b": {"c": "dog"}, "d": "cat"}', existing='{"b": "Hund", "d": ["K"]}').sources
+        == []
+    )
+    assert re.findall(r"kept (\w), although its source has other parts", caplog.text) == ["a", "b", "d"]
     with pytest.raises(ValueError, match=r"old-a\.yml: Cannot add a\.c"):
         opened("a.yml", "a:\n  b: dog\n  c: cat", existing="a: {b: Hund}")
     with pytest.raises(ValueError, match="as 'fr', not 'de'"):
@@ -151,3 +156,19 @@ def test_json_lines_are_no_pair_whatever_their_names(tmp_path):
         path.write_text('{"en": "dog", "de": "Hund"}\n{"en": "cat", "de": "Katze"}\n')
     assert without_partners(paths, "en", "de") == paths
     assert [entry.target for entry in read_entries(paths[0], "en", "de")] == ["Hund", "Katze"]
+
+
+@pytest.mark.parametrize(("language", "sources"), [("en", ["cat"]), ("de", [])])
+def test_an_update_takes_over_only_targets_in_its_own_language(opened, language, sources):
+    header = 'msgid ""\nmsgstr "Language: {}\\n"\n\n'
+    catalog = header.format(language) + 'msgid "cat"\nmsgstr "cat"\n'
+    assert opened("a.po", catalog, existing=header.format("de")).sources == sources
+    file = '<xliff><file target-language="{}"><body>{}</body></file></xliff>'
+    unit = '<trans-unit id="a"><source>cat</source><target>cat</target></trans-unit>'
+    assert opened("a.xlf", file.format(language, unit), existing=file.format("de", "")).sources == sources
+
+
+def test_mixed_line_ends_stay_and_a_new_line_ends_like_its_neighbour(translated):
+    assert translated("a.properties", "a=dog\r\n#\rb=cat \\\n  cat\n") == "a=DOG\r\n#\rb=CAT CAT\n"
+    updated = translated("a.properties", "a=dog\nb=cat\nc=dog\nd=cat\n", existing="a=Hund\r\nc=Hund\n")
+    assert updated == "a=Hund\r\nb=CAT\r\nc=Hund\nd=CAT\n"

@@ -59,6 +59,7 @@ again:
   <string name="f">" dog  cat"</string>
   <string-array name="g"><item>dog</item><item/></string-array>
   <color name="h">dgo</color>
+  <item type="string" name="i">dog</item><item type="id" name="j">dgo</item>
 </resources>
 """,
     "a.strings": r"""/* "dgo" = "dgo"; */
@@ -213,6 +214,8 @@ def test_a_key_that_is_its_own_value_gets_one(translated):
         ("a.arb", '{"@@locale": "en"}', "pt-BR", '{"@@locale": "pt_BR"}'),
         ("a.yml", "en:\n  en: dog\n", "no", '"no":\n  en: DOG\n'),
         ("a.yml", "'en-US':\n  a: dog\n", "de", "'de':\n  a: DOG\n"),
+        ("a.yml", "en:\n  a: dog\n", "deu_Latn", "de:\n  a: DOG\n"),
+        ("a.arb", '{"@@locale": "en"}', "fr_XX", '{"@@locale": "fr"}'),
         ("a.yml", "nav:\n  a: dog\n", "de", "nav:\n  a: DOG\n"),
         (
             "a.xml",
@@ -225,6 +228,14 @@ def test_a_key_that_is_its_own_value_gets_one(translated):
 )
 def test_what_names_the_language_names_the_target(translated, name, content, tgt, expected):
     assert translated(name, content, tgt=tgt) == expected
+
+
+def test_a_language_has_its_plurals_under_any_name(translated):
+    assert "few:" in translated("a.yml", "a: {one: dog, other: dogs}", tgt="Russian")
+
+
+def test_yes_and_no_are_text_in_yaml(opened):
+    assert opened("a.yml", "yes: Yes\nb: Off\nc: false\nd: no").sources == ["Yes", "Off"]
 
 
 def test_yaml_aliases_are_not_expanded(opened):
@@ -251,6 +262,7 @@ def test_yaml_aliases_are_not_expanded(opened):
         ("a.ftl", "a = b\nc = { $d\n", "not valid Fluent.*line"),
         ("a.ftl", "a = " + "{" * 5000, "limit of 50"),
         ("a.resx", "<root/>", "a .NET resource file.*--format"),
+        ("a.html.erb", "<p>", "a template"),
         ("a.PDF", "%PDF", "a PDF"),
     ],
     ids=lambda value: str(value)[:20],

@@ -71,6 +71,10 @@ def test_only_text_and_language_change(suffix, page, encoding, line_end):
         (cues("<i>If it</i>\n<i>rains</i>", "we stay."), ["If it rains we stay."]),
         ("00:00:01.0 --> 00:00:02.0\nOne.\n2 \n0:0:3,0-->0:0:4,0\n\nTwo\n\nlines.", ["One.", "Two lines."]),
         (cues("Mr\\hBig\\Nleft."), ["Mr\xa0Big left."]),
+        (cues("Born in", "1984.", "Good"), ["Born in 1984.", "Good"]),
+        (cues("Ask Mr.", "Big.", "No.", "So do I.", "Good"), ["Ask Mr. Big.", "No.", "So do I.", "Good"]),
+        (cues("MAN 2: Hello\nANN: Hi", "there"), ["MAN 2: Hello", "ANN: Hi there"]),
+        (cues("3", "2"), []),
         ("\n", []),
     ],
 )
