@@ -1,20 +1,19 @@
-"""gettext catalogs: PO and MO as a memory, and PO as a file to fill in."""
+"""A PO file whose empty targets are filled in."""
 
-import gettext
 import logging
 import re
-import struct
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from pathlib import Path
 
 import polib
 
-from ..text.languages import is_language, same_language
+from ..text.languages import same_language
+from .catalogs import catalog_languages, open_catalog, plural_form
 from .po_comments import marked
 from .reading import naming_errors
 from .targets import Target
-from .units import Unit, is_reversed
+from .units import is_reversed
 
 logger = logging.getLogger(__name__)
 
@@ -34,35 +33,13 @@ _PLAIN_PUNCTUATION = str.maketrans(
 )
 
 
-def read_catalog(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
-    catalog = _open(path)
-    source_label, target_label = _languages(catalog)
-    if not source_label and not any(same_language("en", language) for language in (src_lang, tgt_lang)):
-        logger.warning("%s does not name its source language. Reading its msgids as %s.", path, src_lang)
-    step = -1 if is_reversed(src_lang, tgt_lang, source_label, target_label) else 1
-    singular, plural = _form(catalog, 1), _form(catalog, 5)
-    for entry in catalog:
-        if entry.obsolete:
-            continue
-        forms = entry.msgstr_plural
-        pairs = [(entry.msgid, entry.msgstr)]
-        if entry.msgid_plural:
-            pairs = [(entry.msgid, forms.get(singular)), (entry.msgid_plural, forms.get(plural))]
-        fault = "the fuzzy flag" if "fuzzy" in getattr(entry, "flags", []) else ""
-        if not fault and not all(form.strip() for form in forms.values()):
-            fault = "no target"
-        for pair in pairs:
-            source, target = pair[::step]
-            yield Unit(None, source, target, fault=fault)
-
-
 class PoDocument:
     """With `existing`, the result is that earlier translation, plus the entries that it lacks."""
 
     def __init__(
         self, path: Path, src_lang: str | None, tgt_lang: str | None, existing: Path | None = None
     ) -> None:
-        template = _open(path) if existing else None
+        template = open_catalog(path) if existing else None
         with naming_errors(str(existing)) if existing else nullcontext():
             self._read(existing or path, src_lang, tgt_lang, template)
         self._choose(redoes_fuzzy=False)
@@ -73,8 +50,8 @@ class PoDocument:
     def _read(
         self, path: Path, src_lang: str | None, tgt_lang: str | None, template: polib.POFile | None
     ) -> None:
-        catalog = _open(path)
-        source_label, target_label = _languages(catalog)
+        catalog = open_catalog(path)
+        source_label, target_label = catalog_languages(catalog)
         self.src_lang, self.tgt_lang = src_lang or source_label or "en", tgt_lang or target_label
         if self.tgt_lang and is_reversed(self.src_lang, self.tgt_lang, source_label, target_label):
             raise ValueError(f"Its translations are in {self.src_lang}, not in {self.tgt_lang}.")
@@ -103,7 +80,9 @@ class PoDocument:
         if len(blocks) != len(entries):
             raise ValueError("Its entries are laid out in an unusual way. Pass it through msgcat first.")
         self._entries = list(zip(blocks, entries, strict=True))
-        self._singular = _form(catalog, 1) if _form(catalog, 1) != _form(catalog, 5) else None
+        self._singular = (
+            plural_form(catalog, 1) if plural_form(catalog, 1) != plural_form(catalog, 5) else None
+        )
 
     def _choose(self, redoes_fuzzy: bool) -> None:
         self._empty = [
@@ -156,41 +135,10 @@ class PoDocument:
         return target._replace(text=plain).with_warning(f"replaced characters that {self._encoding} lacks")
 
 
-def _open(path: Path) -> polib.POFile:
-    if path.suffix.lower() == ".gz":
-        raise ValueError("A gettext catalog cannot be read while it is gzipped. Unpack it first.")
-    try:
-        return polib.mofile(str(path)) if path.suffix.lower() == ".mo" else polib.pofile(str(path))
-    except UnicodeDecodeError as error:
-        raise ValueError(f"Its text is not {error.encoding}, which its header gives or implies.") from error
-    except (OSError, struct.error) as error:
-        raise ValueError(f"It is not a valid gettext catalog: {error}") from error
-
-
-def _languages(catalog: polib.POFile) -> tuple[str | None, str | None]:
-    """Old catalogs lack a Language field, but have "Language-Team: German <address>" or are called de.po."""
-    path = Path(catalog.fpath)
-    by_place = path.parent.parent.name if path.parent.name == "LC_MESSAGES" else path.stem.rpartition(".")[2]
-    labels = [catalog.metadata.get(name, "") for name in ("Language", "Language-Team")]
-    labels += re.findall(r"^[a-z]{2}(?:_[A-Z]{2})?$", by_place)
-    # A modifier, as in sr@latin, is dropped.
-    target = next(filter(is_language, (re.split("[<@]", label)[0].strip() for label in labels)), None)
-    return catalog.metadata.get("X-Source-Language"), target
-
-
-def _form(catalog: polib.POFile, count: int) -> int:
-    """Which plural form goes with `count`."""
-    rule = re.search(r"\bplural\s*=\s*([^;]+)", catalog.metadata.get("Plural-Forms", ""))
-    try:
-        return gettext.c2py(rule[1] if rule else "n != 1")(count)
-    except (ValueError, ZeroDivisionError):  # a template has "plural=EXPRESSION"
-        return int(count != 1)
-
-
 def _new_entries(template: polib.POFile, catalog: polib.POFile) -> Iterator[polib.POEntry]:
     known = {(entry.msgctxt, entry.msgid): entry for entry in catalog}
     forms = re.search(r"nplurals\s*=\s*(\d)", catalog.metadata.get("Plural-Forms", ""))
-    theirs, ours = _languages(template)[1], _languages(catalog)[1]
+    theirs, ours = catalog_languages(template)[1], catalog_languages(catalog)[1]
     # The source language's own catalog, as in Lingui, repeats each source as its target.
     keeps_targets = theirs and ours and same_language(theirs, ours)
     for entry in template:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from lxml import etree
 
-from ..text.languages import same_language
 from .inline import TaggedText
 from .language_tags import language_tag
 from .reading import naming_errors, read_bytes
@@ -17,8 +16,9 @@ from .saved import BYTE_ORDER_MARKS, byte_order_mark
 from .targets import Target
 from .units import Unit, is_reversed
 from .xliff_marks import mark_unit
-from .xliff_segments import UNITS, Segment, find_segments, needs_translating, segment_marks
-from .xml import PARSER_OPTIONS, add_after, append, clear_errors, local_name, plain_text, remove
+from .xliff_segments import Segment, file_languages, find_segments, needs_translating, segment_marks
+from .xliff_updates import add_new_units
+from .xml import PARSER_OPTIONS, add_after, clear_errors, local_name, plain_text
 
 logger = logging.getLogger(__name__)
 
@@ -28,7 +28,7 @@ def read_xliff(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
     errors = []
     for file in files:
         try:
-            step = -1 if is_reversed(src_lang, tgt_lang, *_languages(file)) else 1
+            step = -1 if is_reversed(src_lang, tgt_lang, *file_languages(file)) else 1
         except ValueError as error:
             errors.append(error)
             yield from (Unit(fault="other languages") for _ in find_segments(file))
@@ -54,15 +54,15 @@ class XliffDocument:
             with naming_errors(str(existing)):
                 source, self._data = self._root, existing.read_bytes()
                 self._root = _parse(self._data)
-                _add_new_units(source, self._root)
+                add_new_units(source, self._root)
         files = list(self._root.iter("{*}file"))
-        stated = _languages(files[0]) if files else (None, None)
+        stated = file_languages(files[0]) if files else (None, None)
         self.src_lang, self.tgt_lang = src_lang or stated[0], tgt_lang or stated[1]
         for file in files:
             if (
                 self.src_lang
                 and self.tgt_lang
-                and is_reversed(self.src_lang, self.tgt_lang, *_languages(file))
+                and is_reversed(self.src_lang, self.tgt_lang, *file_languages(file))
             ):
                 raise ValueError(f"It runs from {self.tgt_lang} to {self.src_lang}, not the other way.")
         self._empty = [
@@ -114,43 +114,6 @@ def _parse(data: bytes) -> etree._Element:
     if local_name(root) != "xliff":
         raise ValueError(f"It is not XLIFF: its root element is <{local_name(root)}>.")
     return root
-
-
-def _languages(file: etree._Element) -> tuple[str | None, str | None]:
-    root = file.getroottree().getroot()
-    return file.get("source-language", root.get("srcLang")), file.get("target-language", root.get("trgLang"))
-
-
-def _add_new_units(source: etree._Element, target: etree._Element) -> None:
-    source_files, target_files = list(source.iter("{*}file")), list(target.iter("{*}file"))
-    if source.tag != target.tag or len(source_files) != len(target_files):
-        raise ValueError(
-            "It has another XLIFF version than its source, or another number of <file> elements."
-        )
-    for source_file, file in zip(source_files, target_files, strict=True):
-        units = {unit.get("id"): unit for unit in file.iter(*UNITS)}
-        end = next(file.iterchildren("{*}body"), file)
-        theirs, ours = _languages(source_file)[1], _languages(file)[1]
-        if not (theirs and ours and same_language(theirs, ours)):
-            _drop_targets(source_file)
-        for unit in source_file.iter(*UNITS):
-            if (known := units.get(unit.get("id"))) is None:
-                append(end, copy.deepcopy(unit))
-            elif _source_text(known) != _source_text(unit):
-                logger.warning("Kept unit %s as it was, although its source has changed.", unit.get("id"))
-
-
-def _drop_targets(file: etree._Element) -> None:
-    """The source language's own file, as in Symfony, repeats each source as its target."""
-    for target in list(file.iter("{*}target")):
-        if local_name(target.getparent()) in ("trans-unit", "segment"):
-            remove(target)
-
-
-def _source_text(unit: etree._Element) -> str:
-    """Without white space, which depends on how the unit is cut into segments."""
-    sources = unit.findall("{*}source") or unit.findall("{*}segment/{*}source")
-    return "".join(word for source in sources for word in plain_text(source).split())
 
 
 def _make_target(segment: Segment) -> etree._Element:

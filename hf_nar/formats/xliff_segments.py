@@ -70,3 +70,8 @@ def needs_translating(segment: Segment) -> bool:
     )
     is_empty = segment.is_prefilled or not plain_text(segment.target).strip()
     return is_empty and not is_locked and bool(plain_text(segment.source).strip())
+
+
+def file_languages(file: etree._Element) -> tuple[str | None, str | None]:
+    root = file.getroottree().getroot()
+    return file.get("source-language", root.get("srcLang")), file.get("target-language", root.get("trgLang"))

@@ -1,18 +1,15 @@
 """HTML pages and fragments, and the HTML inside a Markdown file."""
 
 import re
-from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from html import escape, unescape
-from html.parser import HTMLParser
 from pathlib import Path
-from typing import Any, NamedTuple
 
 from ...text.languages import base_language
 from ..language_tags import language_tag
 from ..saved import line_number
 from .flow import Flow, Scope
+from .html_tokens import Token, Tokenizer
 from .paragraphs import Kind
 from .splicing import EditTaker, SplicedDocument, Stretch, escaping, fixed_edit
 
@@ -29,7 +26,6 @@ _BLOCKS = _names(
     "optgroup option p param pre script search section select style summary table tbody td template textarea "
     "tfoot th thead title tr track ul video xmp"
 )
-_VOID = _names("area base br col embed frame hr img input link meta param source track wbr")
 _CODE = _names("code kbd listing math pre samp script style svg textarea tt var xmp")
 # An element ends an open one of these kinds, whose end tag is optional, in the same list or table.
 _ENDED_BY = {
@@ -81,62 +77,6 @@ def _escape_attribute(quote: str, text: str) -> str:
 _ATTRIBUTE_WRITERS = {quote: escaping(partial(_escape_attribute, quote), quote) for quote in "\"'"}
 
 
-class _Token(NamedTuple):
-    kind: str  # start, empty, end, text, other or broken
-    start: int
-    name: str = ""
-
-
-class _Tokenizer(HTMLParser):
-    """Hands over each token with its end, which is known once the next one starts."""
-
-    CDATA_CONTENT_ELEMENTS = ("script", "style", "textarea", "xmp")  # type: ignore[misc]
-
-    def __init__(self, html: str, take: Callable[[_Token, int], None]) -> None:
-        super().__init__()
-        self._html, self._take = html, take
-        self._line_starts = [0, *(found.end() for found in re.finditer("\n", html))]
-        self._last: _Token | None = None
-
-    def run(self) -> int:
-        """Returns where the first token starts that is broken, or else the end."""
-        # The comment ends the last token. close() would too, but takes quadratic time over broken tags.
-        with suppress(AssertionError):  # its answer to a malformed <![
-            self.feed(self._html + "<!>")
-        if self._position() <= len(self._html):  # it stopped early
-            self._start("broken")
-        return self._last.start if self._last else 0
-
-    def _position(self) -> int:
-        line, column = self.getpos()
-        return self._line_starts[line - 1] + column
-
-    def _start(self, kind: str, name: str = "") -> None:
-        token = _Token(kind, self._position(), name)
-        if self._last and self._last.kind == kind == "text":
-            return
-        if self._last:
-            self._take(self._last, token.start)
-        self._last = token
-
-    def handle_starttag(self, tag: str, attrs: Any) -> None:
-        self._start("empty" if tag in _VOID else "start", tag)
-
-    def handle_startendtag(self, tag: str, attrs: Any) -> None:
-        self._start("empty", tag)
-
-    def handle_endtag(self, tag: str) -> None:
-        self._start("end", tag)
-
-    def handle_data(self, data: str) -> None:
-        self._start("text")
-
-    def _handle_other(self, *_: str, **__: str) -> None:
-        self._start("other")
-
-    handle_comment = handle_decl = handle_pi = unknown_decl = _handle_other
-
-
 class HtmlReader:
     """Passes HTML on to a flow."""
 
@@ -147,15 +87,15 @@ class HtmlReader:
     def read(self, html: str, offset: int) -> int:
         """Read `html`, which stands at `offset` in the flow's text. Returns how much of it could be read."""
 
-        def add(token: _Token, end: int) -> None:
+        def add(token: Token, end: int) -> None:
             if token.kind == "text":
                 self._flow.add_text(offset + token.start, html[token.start : end], _unescape_text)
             else:
                 self._add_markup(token, Stretch(offset + token.start, offset + end))
 
-        return _Tokenizer(html, add).run()
+        return Tokenizer(html, add).run()
 
-    def _add_markup(self, token: _Token, stretch: Stretch) -> None:
+    def _add_markup(self, token: Token, stretch: Stretch) -> None:
         flow, name = self._flow, token.name
         is_block = name in _BLOCKS and not (name == "title" and flow.scopes[-1].is_code)  # not that of an SVG
         if is_block:

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from .splicing import EditTaker, SplicedDocument, Stretch
-from .subtitles import Cue, Dialect, read_cue, scan_cues
+from .subtitles import Dialect, read_cue, scan_cues
+from .turns import Cue
 
 # A cue's number and its timing, or what was meant as one.
 _HEAD = re.compile(r"^(?:[ \t\ufeff]*\d+[ \t]*\n)?(?P<timing>[ \t]*\d+:\d[^\n>]*->.*)", re.MULTILINE)

@@ -1,4 +1,4 @@
-"""The cues of SRT and WebVTT: finding sentences that run across them, and sharing out translations."""
+"""The cues of SRT and WebVTT: reading them, and finding the sentences that run across them."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -9,8 +9,8 @@ from typing import NamedTuple
 from ...text.sentences import split_sentences
 from ..saved import line_number
 from .paragraphs import Kind, Paragraph, Part, paired_off, partners
-from .sharing import share_out
-from .splicing import Copier, Edit, EditTaker, Stretch
+from .splicing import Edit, EditTaker, Stretch
+from .turns import Cue, Turn, plain_text, write_turns
 
 MAX_PAUSE_SECONDS = 2  # within a sentence
 MAX_CUES_IN_SEGMENT = 12  # automatic captions have no full stops
@@ -34,12 +34,6 @@ class Dialect(NamedTuple):
     escape: Callable[[str], str]
 
 
-class Cue(NamedTuple):
-    starts_at: float
-    ends_at: float
-    text: Stretch
-
-
 def read_cue(text: str, timing: Stretch, end: int) -> Cue:
     """The cue whose text runs from the line of its `timing` to `end`."""
     found = _TIMING.fullmatch(text, *timing)
@@ -53,21 +47,6 @@ def read_cue(text: str, timing: Stretch, end: int) -> Cue:
     return Cue(times[0], times[1], Stretch(min(timing.end + 1, end), end))
 
 
-class _Turn(NamedTuple):
-    """What one speaker says in one cue, without the dash and the tags around it."""
-
-    cue: Cue
-    parts: list[Part]
-    stretch: Stretch
-    line_count: int
-    is_new_speaker: bool
-    has_timestamps: bool
-
-    @property
-    def words(self) -> str:
-        return _plain(self.parts).strip()
-
-
 def scan_cues(
     text: str, cues: Iterable[Cue], dialect: Dialect, language: str | None, take: EditTaker
 ) -> None:
@@ -75,11 +54,11 @@ def scan_cues(
     for turns in _runs((turn for cue in cues for turn in _turns(text, cue, dialect)), language or "en"):
         parts = [part for turn in turns for part in (Part(Kind.TEXT, " "), *turn.parts)][1:]
         stretch = Stretch(turns[0].stretch.start, turns[-1].stretch.end)
-        take(Edit(stretch, Paragraph(parts), partial(_write, turns, dialect.escape)))
+        take(Edit(stretch, Paragraph(parts), partial(write_turns, turns, dialect.escape)))
 
 
-def _runs(turns: Iterable[_Turn], language: str) -> Iterator[list[_Turn]]:
-    run: list[_Turn] = []
+def _runs(turns: Iterable[Turn], language: str) -> Iterator[list[Turn]]:
+    run: list[Turn] = []
     for turn in turns:
         if run and (len(run) == MAX_CUES_IN_SEGMENT or not _runs_on(run[-1], turn, language)):
             yield run
@@ -89,7 +68,7 @@ def _runs(turns: Iterable[_Turn], language: str) -> Iterator[list[_Turn]]:
         yield run
 
 
-def _runs_on(first: _Turn, second: _Turn, language: str) -> bool:
+def _runs_on(first: Turn, second: Turn, language: str) -> bool:
     if second.is_new_speaker or first.has_timestamps or second.has_timestamps:
         return False
     trails_off = first.words.endswith(("...", "…")) and second.words.lstrip(".… ")[:1].islower()
@@ -99,20 +78,20 @@ def _runs_on(first: _Turn, second: _Turn, language: str) -> bool:
     return follows_closely and not is_finished and not is_sound
 
 
-def _ends_in_title(turn: _Turn, language: str) -> bool:
+def _ends_in_title(turn: Turn, language: str) -> bool:
     """Whether its full stop is that of an abbreviation that stands before a name, such as "Mr."."""
     found = _TITLE.search(turn.words)
     return found is not None and len(split_sentences(f"{found[0]} Name", language)) == 1
 
 
-def _turns(text: str, cue: Cue, dialect: Dialect) -> Iterator[_Turn]:
+def _turns(text: str, cue: Cue, dialect: Dialect) -> Iterator[Turn]:
     speakers = {found.start() for found in _NEW_SPEAKER.finditer(text, *cue.text)}
     for start, end in pairwise(sorted({*cue.text, *speakers})):
         parts = _without_frame(paired_off(_merged(text, _parts(text, start, end, dialect))))
-        if any(map(str.isalnum, _plain(parts))):
+        if any(map(str.isalnum, plain_text(parts))):
             stretch = Stretch(parts[0].origin.start, parts[-1].origin.end)
             line_count = text.count("\n", *stretch) + 1
-            yield _Turn(
+            yield Turn(
                 cue, parts, stretch, line_count, start in speakers, bool(_TIMESTAMP.search(text, start, end))
             )
 
@@ -162,64 +141,3 @@ def _without_frame(parts: list[Part]) -> list[Part]:
         else:
             break
     return parts[first : last + 1]
-
-
-def _plain(parts: list[Part]) -> str:
-    return "".join(part.text for part in parts if part.kind is Kind.TEXT)
-
-
-def _write(turns: list[_Turn], escape: Callable[[str], str], parts: list[Part], copy: Copier) -> str:
-    parts = [
-        Part(Kind.TEXT, re.sub(r"[^\S\xa0\u202f]+", " ", part.text)) if part.kind is Kind.TEXT else part
-        for part in parts
-    ]
-    shares = _closed_off(parts, _shared(parts, [len(turn.words) for turn in turns]))
-    pieces, position, shown = [], turns[0].stretch.start, shares[0]
-    for turn, share in zip(turns, shares, strict=True):
-        if _plain(share).strip():  # otherwise the last words stay on the screen
-            shown = share
-        lines = [_line(line, escape, copy) for line in _shared(shown, [1] * turn.line_count)]
-        pieces += [copy(Stretch(position, turn.stretch.start)), "\n".join(filter(None, lines))]
-        position = turn.stretch.end
-    return "".join(pieces)
-
-
-def _line(parts: list[Part], escape: Callable[[str], str], copy: Copier) -> str:
-    return "".join(
-        escape(part.text) if part.kind is Kind.TEXT else copy(part.origin) for part in parts
-    ).strip()
-
-
-def _shared(parts: list[Part], weights: list[int]) -> list[list[Part]]:
-    """The parts, cut into shares. An opening tag goes with the text after it."""
-    text = _plain(parts)
-    ends = [share.stop for share in share_out(text, weights)]
-    shares: list[list[Part]] = [[] for _ in weights]
-    index = position = 0
-    for part in parts:
-        if part.kind is not Kind.TEXT:
-            index += part.kind is not Kind.CLOSE and position == ends[index] < len(text)
-            shares[index].append(part)
-            continue
-        end = position + len(part.text)
-        while position < end:
-            index += position == ends[index]
-            cut = min(end, ends[index])
-            shares[index].append(Part(Kind.TEXT, text[position:cut]))
-            position = cut
-    return shares
-
-
-def _closed_off(parts: list[Part], shares: list[list[Part]]) -> list[list[Part]]:
-    """A pair of tags that spans two cues is closed in the first and opened again in the second."""
-    closing_of = {parts[opening]: parts[closing] for opening, closing in partners(parts).items()}
-    closed: list[list[Part]] = []
-    opened: list[Part] = []
-    for share in shares:
-        whole = opened + share
-        paired = partners(whole)
-        opened = [part for place, part in enumerate(whole) if part.kind is Kind.OPEN and place not in paired]
-        if opened and whole[-1].kind is Kind.TEXT:
-            whole[-1] = Part(Kind.TEXT, whole[-1].text.rstrip())
-        closed.append(whole + [closing_of[part] for part in reversed(opened)])
-    return closed
