@@ -1,10 +1,9 @@
-"""What a memory does to BLEU, and how many segments keep their placeholders and numbers.
+"""What a memory does to BLEU, to placeholders and numbers, and to the share of flagged segments.
 
 python benchmarks/memory_quality.py TEST_PAIRS MEMORY
 """
 
 import argparse
-import logging
 import re
 from collections.abc import Sequence
 from pathlib import Path
@@ -15,20 +14,12 @@ from transformers import Pipeline, pipeline
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
 from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_entries
+from hf_nar.pipeline.setup import Setup
+from hf_nar.pipeline.translation import Translation
 
 # Deliberately not the package's own patterns.
 PLACEHOLDER = re.compile(r"%(?:\d+\$|\(\w+\))?[-+#0]*[\d*]*(?:\.[\d*]+)?[hlzjtL]*[a-zA-Z]|\{\w*\}")
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-
-
-class FlagCounter(logging.Handler):
-    def __init__(self) -> None:
-        super().__init__()
-        self.segments: set[int] = set()
-
-    def emit(self, record: logging.LogRecord) -> None:
-        if found := re.match(r"Check segment (\d+)", record.getMessage()):
-            self.segments.add(int(found[1]) - 1)
 
 
 def bare_generate(translator: Pipeline, sources: Sequence[str], store: Datastore) -> list[str]:
@@ -62,6 +53,7 @@ def main() -> None:
     parser.add_argument("--limit", type=int, help="use only the first pairs")
     parser.add_argument("--rows", nargs="+", choices=["none", "memory", "bare"], default=["none", "memory"])
     parser.add_argument("--fast", action="store_true", help="for the rows that use the pipeline")
+    parser.add_argument("--show", action="store_true", help="print the segments that have a warning")
     arguments = parser.parse_args()
 
     _, sources, references = zip(
@@ -70,27 +62,33 @@ def main() -> None:
     translator = pipeline(
         "translation", model=arguments.model, src_lang=arguments.src, tgt_lang=arguments.tgt
     )
-    flags, bleu = FlagCounter(), BLEU()
-    logging.getLogger("hf_nar").addHandler(flags)
+    bleu = BLEU()
     if Path(arguments.memory).is_dir():
         store = Datastore.from_pretrained(arguments.memory)
     else:
         options = {"src_lang": arguments.src, "tgt_lang": arguments.tgt, "knn_config": KNNConfig("similar")}
         store = Datastore.build(translator.model, translator.tokenizer, arguments.memory, **options)
     for row in arguments.rows:
-        flags.segments.clear()
+        results: list[Translation] = []
         if row == "bare":
             translations = bare_generate(translator, sources, store)
         else:
-            results = translator(sources, memory=store if row == "memory" else None, fast=arguments.fast)
-            translations = [result["translation_text"] for result in results]
+            memory = store if row == "memory" else None
+            setup = Setup.of(
+                translator.model, translator.tokenizer, arguments.src, arguments.tgt, memory=memory
+            )
+            results = [best for best, *_ in setup.translate(sources, fast=arguments.fast)]
+            translations = [result.text for result in results]
+        flagged = {number for number, result in enumerate(results) if result.flags}
+        warned = [number for number, result in enumerate(results) if result.warnings]
+        for number in warned if arguments.show else ():
+            print(sources[number], translations[number], *results[number].warnings, sep="\n    ")
         report = [f"{row:6} BLEU {bleu.corpus_score(translations, [references]).score:.2f}"]
         for name, pattern in (("placeholders", PLACEHOLDER), ("numbers", NUMBER)):
             lost = changed(pattern, sources, translations)
-            report.append(
-                f"{name} kept {1 - len(lost) / len(sources):.1%} ({len(lost - flags.segments)} unflagged)"
-            )
-        print(*report, f"flagged {len(flags.segments) / len(sources):.1%}", sep=" | ", flush=True)
+            report.append(f"{name} kept {1 - len(lost) / len(sources):.1%} ({len(lost - flagged)} unflagged)")
+        report += [f"flagged {len(flagged) / len(sources):.1%}", f"warned {len(warned) / len(sources):.1%}"]
+        print(*report, sep=" | ", flush=True)
     print(bleu.get_signature())
 
 

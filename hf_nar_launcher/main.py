@@ -30,7 +30,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     handler.setFormatter(logging.Formatter("hf-nar: %(message)s"))
     logging.getLogger("hf_nar").addHandler(handler)
     try:
-        _run(arguments)
+        return _run(arguments) or 0
     except BrokenPipeError:  # as under `| head`; without this, Python complains again as it exits
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
@@ -41,15 +41,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 130
     finally:
         logging.getLogger("hf_nar").removeHandler(handler)
-    return 0
 
 
-def _run(arguments: argparse.Namespace) -> None:
+def _run(arguments: argparse.Namespace) -> int | None:
     import transformers  # slow, so not before the arguments are known to be good
 
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
-    resolve_name(f"hf_nar.cli.{arguments.run}")(arguments)
+    return resolve_name(f"hf_nar.cli.{arguments.run}")(arguments)
 
 
 def _one_line(error: Exception) -> str:

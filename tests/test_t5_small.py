@@ -1,5 +1,6 @@
 """The README's example, with the real model."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -50,6 +51,7 @@ def test_what_the_vocabulary_lacks_survives(translator, source, expected):
 
 
 def test_the_memorys_number_does_not_overwrite_the_inputs(translator, caplog):
+    caplog.set_level("INFO", "hf_nar")
     memory = [
         ("The recommended dose is 5 mg once daily.", "Die empfohlene Dosis beträgt 5 mg einmal täglich.")
     ]
@@ -59,3 +61,54 @@ def test_the_memorys_number_does_not_overwrite_the_inputs(translator, caplog):
     forced = translate(translator, source, memory=memory, knn_config=hf_nar.KNNConfig(weight=1.0, k=1))
     assert forced == ["Die empfohlene Dosis beträgt 50 mg einmal täglich."]
     assert "in place of 5" in caplog.text
+
+
+NEAR_MATCHES = [
+    (
+        "The injection should be postponed.",
+        "Die Injektion sollte aufgeschoben werden.",
+        "should",
+        "should not",
+        "nicht aufgeschoben",
+    ),
+    (
+        "The maximum dose is two tablets a day.",
+        "Die maximale Dosis liegt bei zwei Tabletten täglich.",
+        "maximum",
+        "minimum",
+        "(minimale Dosis|Mindestdosis) liegt bei",
+    ),
+    (
+        "It is not recommended for children.",
+        "Es wird nicht für Kinder angeraten.",
+        "children",
+        "adults",
+        "Erwachsene angeraten",
+    ),
+]
+
+
+@pytest.mark.parametrize("fast", [False, True])
+@pytest.mark.parametrize("scope", ["similar", "all"])
+def test_the_source_wins_where_it_differs_and_the_memory_elsewhere(translator, scope, fast):
+    sources = [source.replace(old, new) for source, _, old, new, _ in NEAR_MATCHES]
+    options = {
+        "memory": [case[:2] for case in NEAR_MATCHES],
+        "knn_config": hf_nar.KNNConfig(scope),
+        "fast": fast,
+    }
+    for case, text in zip(NEAR_MATCHES, translate(translator, sources, **options), strict=True):
+        assert re.search(case[-1], text)
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("YOUR PASSWORD HAS EXPIRED", "IHR PASSWORT IST ABGELAUFEN"),
+        ("room", "Zimmer|Raum"),
+        ("thanks for the help. the printer works again. see you on monday.", "Drucker.*Montag"),
+        ("Never share your <g1>secret key</g1> with other people.", "<g1>.*</g1>.*anderen"),
+    ],
+)
+def test_what_the_model_fails_on_is_put_to_it_in_another_way(translator, source, expected):
+    assert re.search(expected, translate(translator, source)[0])

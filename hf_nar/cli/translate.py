@@ -15,13 +15,16 @@ from ..pipeline.plan import JobFile, Languages, Opener, check_outputs
 from ..pipeline.setup import Setup
 from ..pipeline.translation import Translation, log_flags
 from ..retrieval.store import find_store
+from ..text.flags import summary
 from . import options
+
+_WARNINGS_REMAIN = 3  # as an exit code, apart from 1 for an error and 2 for wrong usage
 
 # The pipeline's name for each option that is passed on as it is.
 _DECODING_OPTIONS = ("batch_size", "num_beams", "fast", "decoding", "num_iterations", "length_beam_size")
 
 
-def run(arguments: argparse.Namespace) -> None:
+def run(arguments: argparse.Namespace) -> int:
     inputs, output = [Path(name) for name in arguments.inputs], arguments.output and Path(arguments.output)
     writes_folder = _writes_folder(arguments)
     for path in filter(None, (None if writes_folder else output, arguments.explain)):
@@ -42,8 +45,10 @@ def run(arguments: argparse.Namespace) -> None:
     if len(journal):
         print("hf-nar: Resuming an interrupted job.", file=sys.stderr)
     explained = []
+    translations: list[Translation] = []
     for finished in run_job(files, models.worker_for, journal):
         _report(finished, writes_folder)
+        translations += finished.translations
         if finished.file.output is None:
             sys.stdout.buffer.write(finished.data)
             sys.stdout.buffer.flush()
@@ -51,6 +56,9 @@ def run(arguments: argparse.Namespace) -> None:
             explained += models.explained(finished)
     if arguments.explain:
         write_whole(arguments.explain, explanation_page(explained, arguments.model).encode())
+    flags = [flag for translation in translations for flag in translation.flags]
+    print(f"hf-nar: Segments: {len(translations)}, with {summary(flags)}.", file=sys.stderr)
+    return _WARNINGS_REMAIN if arguments.strict and any(flag.is_warning for flag in flags) else 0
 
 
 def _writes_folder(arguments: argparse.Namespace) -> bool:

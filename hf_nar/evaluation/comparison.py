@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
+from statistics import fmean
 from typing import Any
 
 from sacrebleu.metrics import CHRF
@@ -88,11 +89,14 @@ def score(test: TestSet, outputs: dict[str, Output], split: Callable[[str], list
             result |= {measure: value, f"{measure}_p": p}
 
     reference_tokens = list(map(split, test.references))
-    for result, (texts, seconds, passes, _) in zip(results.values(), outputs.values(), strict=True):
+    for result, (texts, seconds, passes, _, flags) in zip(results.values(), outputs.values(), strict=True):
         if seconds is not None:
             result["milliseconds"] = 1000 * seconds / len(texts)
         if passes is not None:
             result |= MeanPasses().compute(predictions=passes)
+        if flags is not None:
+            result["flagged"] = fmean(map(bool, flags))
+            result["warned"] = fmean(any(flag.is_warning for flag in some) for some in flags)
         result |= Repeats().compute(predictions=list(map(split, texts)), references=reference_tokens)
         del result["counts"]
         result |= BleuByLength().compute(

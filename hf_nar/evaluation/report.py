@@ -16,6 +16,8 @@ _TABLES = {
         ("chrf_p", "p", ".3f"),
         ("milliseconds", "ms a sentence", ".1f"),
         ("mean_passes", "passes", ".2f"),
+        ("flagged", "flagged", ".1%"),
+        ("warned", "warned", ".1%"),
     ),
     "Fluency": (
         ("repeats", "repeats a sentence", ".2f"),

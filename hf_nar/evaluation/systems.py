@@ -14,6 +14,7 @@ from ..pipeline.decoder import ample_length
 from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
 from ..retrieval.store import Store
+from ..text.flags import Flag
 
 
 class Output(NamedTuple):
@@ -21,15 +22,18 @@ class Output(NamedTuple):
     seconds: float | None = None
     passes: list[int] | None = None  # of a parallel model's decoder, for each sentence
     tokens: list[list[int]] | None = None  # the ids that a bare generate() wrote
+    flags: list[list[Flag]] | None = None  # of each segment that went through the pipeline
 
 
 def run_pipeline(setup: Setup, sources: Sequence[str], **options: Any) -> Output:
     """What `hf-nar translate` would write."""
     started = time.perf_counter()
     translations = [ranked[0] for ranked in setup.translate(sources, **options)]
-    passes = [count for translation in translations for count in translation.passes]
     return Output(
-        [translation.text for translation in translations], time.perf_counter() - started, passes or None
+        [translation.text for translation in translations],
+        time.perf_counter() - started,
+        [count for translation in translations for count in translation.passes] or None,
+        flags=[translation.flags for translation in translations],
     )
 
 

@@ -9,6 +9,7 @@ import torch
 from transformers import GenerationConfig, PreTrainedModel
 
 from ..families.codec import Codec
+from ..generation.contrast import contrasted
 from ..generation.interpolation import interpolate
 from ..retrieval.config import KNNConfig
 from ..retrieval.memory import Match
@@ -95,9 +96,9 @@ class LeanLoop:
             self._weights = weights_of(model, precision)
             self._shortlist = shortlist_for(self._memory[0], self._weights) if self._memory and int8 else None
         self._ngram = 1 if store is None else store.ngram
-        self._key_maker = None
+        self.key_maker = None
         if self._memory and int8:
-            self._key_maker = key_maker_for(self._memory[0], self._ngram, self._weights)
+            self.key_maker = key_maker_for(self._memory[0], self._ngram, self._weights)
         self._drafts = drafts
         self._wanted = options.get("num_return_sequences") or 1
         self._prunes = not exact and self._wanted == 1
@@ -122,7 +123,9 @@ class LeanLoop:
         self.passes = 0
 
     @torch.inference_mode()
-    def __call__(self, sources: Sequence[list[int]], texts: Sequence[str]) -> list[list[list[int]]]:
+    def __call__(
+        self, sources: Sequence[list[int]], texts: Sequence[str], rivals: Sequence[list[int]] | None = None
+    ) -> list[list[list[int]]]:
         """Each sentence's hypotheses, best first. The memory is searched with `texts`."""
         retrieval = self._retrieval(texts)
         gates = retrieval.gate.tolist() if retrieval else [0.0] * len(texts)
@@ -130,16 +133,21 @@ class LeanLoop:
             retrieval.matches[number] if retrieval and gate else [] for number, gate in enumerate(gates)
         ]
         batch = sentences = list(map(self._sentence, sources, texts, matches))
-        decoder = TreeDecoder(self._weights, sources, self._search.max_tokens, self._device)
+        decoders = [
+            TreeDecoder(self._weights, some, self._search.max_tokens, self._device)
+            for some in (sources, rivals)
+            if some
+        ]
         while unfinished := [number for number, one in enumerate(batch) if not one.beams.is_done]:
             if 2 * len(unfinished) <= len(batch):
                 batch = [batch[number] for number in unfinished]
-                decoder.keep(unfinished)
+                for decoder in decoders:
+                    decoder.keep(unfinished)
                 retrieval = self._retrieval([one.text for one in batch])
             chance = self._min_chance(len(unfinished))
             most = min(_MAX_DRAFTED, _MAX_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
             nodes = [one.beams.nodes_to_score(chance, most) for one in batch]
-            self._score(decoder, retrieval, batch, nodes)
+            self._score(decoders, retrieval, batch, nodes)
             for one in batch:
                 one.beams.advance()
         found = [one.beams.hypotheses for one in sentences]
@@ -155,7 +163,7 @@ class LeanLoop:
         if self._memory is None:
             return None
         retriever, settings = self._memory
-        return retriever.start(texts, settings, self._device, self._key_maker)
+        return retriever.start(texts, settings, self._device, self.key_maker)
 
     def _sentence(self, source: list[int], text: str, matches: Sequence[Match]) -> _Sentence:
         codec = self._codec
@@ -173,23 +181,31 @@ class LeanLoop:
 
     def _score(
         self,
-        decoder: TreeDecoder,
+        decoders: list[TreeDecoder],
         retrieval: Retrieval | None,
         batch: list[_Sentence],
         by_sentence: list[list[Node]],
     ) -> None:
+        """`decoders` are that of the sources and, for contrastive decoding, that of their rivals."""
         nodes, counts = [node for chosen in by_sentence for node in chosen], list(map(len, by_sentence))
         rows = Rows(counts, self._device)
-        states, queries = decoder.run(
-            rows, [node.tokens[-1] for node in nodes], [node.path for node in nodes], self._ngram
-        )
-        if self._shortlist:
-            logits = self._shortlist.logits(states, counts, [one.extras for one in batch])
-        else:
-            logits = self._weights.output(states)
-        scores = self._constrain(logits, nodes).log_softmax(dim=-1)
-        if retrieval:
-            scores = _mix(scores, retrieval, queries, nodes, rows)
+
+        def run(decoder: TreeDecoder) -> tuple[torch.Tensor, torch.Tensor]:
+            states, queries = decoder.run(
+                rows, [node.tokens[-1] for node in nodes], [node.path for node in nodes], self._ngram
+            )
+            if (
+                self._shortlist and len(decoders) == 1
+            ):  # a word that the memory lacks may be just what differs
+                logits = self._shortlist.logits(states, counts, [one.extras for one in batch])
+            else:
+                logits = self._weights.output(states)
+            return self._constrain(logits, nodes).log_softmax(dim=-1), queries
+
+        (own, queries), *rivals = map(run, decoders)
+        scores = _mix(own, retrieval, queries, nodes, rows) if retrieval else own
+        for rival, _ in rivals:
+            scores = contrasted(scores, own, rival)
         log_probs, tokens = scores.topk(min(2 * self._search.beams, scores.shape[-1]))
         for node, own_tokens, own_log_probs in zip(nodes, tokens.tolist(), log_probs.tolist(), strict=True):
             node.continuations = list(zip(own_tokens, own_log_probs, strict=True))

@@ -1,6 +1,7 @@
 """n-gram kNN-MT for stock encoder-decoder models, under the stock `generate()`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from types import TracebackType
 from typing import Any, Self
@@ -17,6 +18,7 @@ from ..retrieval.datastore import Datastore, inner_store
 from ..retrieval.retriever import Retrieval
 from ..retrieval.store import Store
 from ..retrieval.votes import Neighbours, Votes
+from .contrast import RivalDecoder, contrasted, parent_beams
 from .interpolation import banned_as_neginf, interpolate, log_totals
 
 # Under weight 1, a re-scored token would otherwise reach probability 0 and take its beam with it.
@@ -119,11 +121,8 @@ class KNNLogitsProcessor(LogitsProcessor):
         token_log_probs = states.new_zeros(*input_ids.shape[:2], 0)
         if self._settings.span > 1 and last is not None and last.input_ids.shape == input_ids[..., 1:].shape:
             # Sentences share prefixes, so a parent is sought among its own sentence's beams only.
-            continues = (input_ids[:, :, None, :-1] == last.input_ids[:, None]).all(dim=-1)
-            parents = (
-                torch.arange(len(input_ids), device=input_ids.device)[:, None],
-                continues.int().argmax(-1),
-            )
+            sentences = torch.arange(len(input_ids), device=input_ids.device)
+            parents = sentences[:, None], parent_beams(input_ids, last.input_ids)
             states = torch.cat([last.states[parents], states[:, :, -1:]], dim=2)
             if last.log_probs is not None:
                 chosen = last.log_probs[(*parents, input_ids[..., -1])]
@@ -140,11 +139,8 @@ class KNNLogitsProcessor(LogitsProcessor):
             )
         retriever = self._store.retriever_for(self._model)
         texts = self._lookup_texts(retriever.codec, self._source_ids)
-        self._detach()  # computing keys runs the model too
-        try:
+        with self._detached():  # computing keys runs the model too
             self._retrieval = retriever.start(texts, self._settings, device)
-        finally:
-            self._attach()
         self._started = True
 
     def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
@@ -178,15 +174,32 @@ class KNNLogitsProcessor(LogitsProcessor):
             output_layer(self._model).register_forward_pre_hook(on_output_layer),
         ]
 
+    @contextmanager
+    def _detached(self) -> Iterator[None]:
+        self._detach()
+        try:
+            yield
+        finally:
+            self._attach()
+
     def _detach(self) -> None:
         while self._hooks:
             self._hooks.pop().remove()
 
 
 class KNNProcessorForTexts(KNNLogitsProcessor):
-    """Looks entries up by `texts`, if they are set, and not by what survives of them in `input_ids`."""
+    """The pipeline's processor, which is told more about each batch."""
 
-    texts: Sequence[str] | None = None
+    texts: Sequence[str] | None = None  # to look entries up by, in place of what survives in `input_ids`
+    rivals: RivalDecoder | None = None
+
+    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.Tensor:
+        mixed = super().__call__(input_ids, scores)
+        if self.rivals is None:
+            return mixed
+        with self._detached():
+            rival = self.rivals.log_probs(input_ids).to(scores)
+        return contrasted(mixed, banned_as_neginf(scores) - log_totals(scores), rival)
 
     def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
         return self.texts or super()._lookup_texts(codec, source_ids)

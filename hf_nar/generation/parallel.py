@@ -64,6 +64,7 @@ class ParallelGenerationMixin(GenerationMixin):
         input_ids: torch.Tensor | None = None,
         attention_mask: torch.Tensor | None = None,
         _lookup_texts: Sequence[str] | None = None,
+        _rivals: tuple[torch.Tensor, torch.Tensor] | None = None,
         **kwargs: Any,
     ) -> torch.Tensor | ParallelGenerateOutput:
         """Translate a batch. docs/parallel-models.md lists the options."""
@@ -111,9 +112,9 @@ class ParallelGenerationMixin(GenerationMixin):
             ).flatten()
             canvas = canvas.select(rows)
             if options.datastore is not None:
-                self._follow_memory(
-                    model, encoded.select(owners[rows]), canvas, input_ids, _lookup_texts, options
-                )
+                source = encoded.select(owners[rows])
+                rival = None if _rivals is None else model.encode(*_rivals).select(owners[rows])
+                self._follow_memory(model, source, rival, canvas, input_ids, _lookup_texts, options)
         sequences = _sequences(canvas, None if sources is None else sources[rows], self.config, options)
         return _output(sequences, canvas, scores[rows], self.config, options)
 
@@ -128,6 +129,7 @@ class ParallelGenerationMixin(GenerationMixin):
         self,
         model: ParallelModel,
         source: Source,
+        rival: Source | None,
         canvas: Canvas,
         input_ids: torch.Tensor,
         texts: Sequence[str] | None,
@@ -139,7 +141,7 @@ class ParallelGenerationMixin(GenerationMixin):
         texts = texts or [retriever.codec.decode_source(ids) for ids in input_ids.tolist()]
         retrieval = retriever.start(texts, store.settings(options.knn_config), canvas.tokens.device)
         if retrieval is not None:
-            apply_neighbours(model, source, canvas, retrieval, store.ngram)
+            apply_neighbours(model, source, canvas, retrieval, store.ngram, rival)
 
 
 def _sequences(canvas: Canvas, sources: torch.Tensor | None, config: Any, options: Options) -> torch.Tensor:

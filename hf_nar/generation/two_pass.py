@@ -6,6 +6,7 @@ from ..retrieval.ngrams import pool_ngrams
 from ..retrieval.retriever import Retrieval
 from ..retrieval.votes import Votes
 from .canvas import Canvas, ParallelModel
+from .contrast import contrast_bonus
 from .source import Source
 
 
@@ -27,8 +28,15 @@ def last_log_probs(model: ParallelModel, canvas: Canvas) -> torch.Tensor:
 
 
 def apply_neighbours(
-    model: ParallelModel, source: Source, canvas: Canvas, retrieval: Retrieval, ngram: int
+    model: ParallelModel,
+    source: Source,
+    canvas: Canvas,
+    retrieval: Retrieval,
+    ngram: int,
+    rival: Source | None = None,
 ) -> None:
+    """Let the memory vote on each position, and with a `rival` favour what only the source explains."""
+
     def by_sentence(tensor: torch.Tensor) -> torch.Tensor:  # [rows, positions] -> [sentences, queries]
         return tensor.reshape(len(retrieval.gate), -1, *tensor.shape[2:])
 
@@ -36,14 +44,27 @@ def apply_neighbours(
     neighbours = retrieval.search(by_sentence(pool_ngrams(second_pass(model, source, canvas), ngram)))
     votes = retrieval.votes(neighbours, by_sentence(log_probs).gather(-1, neighbours.tokens[..., 0]))
     real = canvas.tokens != model.config.pad_token_id
-    best, scores = mix_windows(log_probs, canvas.tokens, real, neighbours.tokens[..., :ngram], votes)
+    bonus = None
+    if rival is not None:  # with every token hidden, each position can only go by the source
+        bonus = contrast_bonus(
+            *(
+                model.token_log_probs(model.decode(canvas.tokens, ~canvas.free, one))
+                for one in (source, rival)
+            )
+        )
+    best, scores = mix_windows(log_probs, canvas.tokens, real, neighbours.tokens[..., :ngram], votes, bonus)
     canvas.tokens = torch.where(canvas.free, best, canvas.tokens)
     canvas.log_probs = torch.where(canvas.free, scores, 0.0)
     canvas.passes += 1
 
 
 def mix_windows(
-    log_probs: torch.Tensor, likeliest: torch.Tensor, real: torch.Tensor, ngrams: torch.Tensor, votes: Votes
+    log_probs: torch.Tensor,
+    likeliest: torch.Tensor,
+    real: torch.Tensor,
+    ngrams: torch.Tensor,
+    votes: Votes,
+    bonus: torch.Tensor | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Each position's best token and its log-probability, averaging the up to n windows that cover it.
 
@@ -65,6 +86,8 @@ def mix_windows(
     voted = torch.zeros_like(log_probs).scatter_add_(-1, tokens, masses).gather(-1, tokens)
     own = log_probs.gather(-1, tokens)
     mixed = voted + own.exp() * sum(covering(is_window - weights, i) for i in offsets)
+    if bonus is not None:
+        mixed = mixed * bonus.gather(-1, tokens).exp()
     totals, best = mixed.masked_fill(own.isneginf(), -1.0).max(dim=-1, keepdim=True)
     windows = sum(covering(is_window, i) for i in offsets)
     return tokens.gather(-1, best)[..., 0], (totals / windows).log()[..., 0]

@@ -21,12 +21,13 @@ _SPARE_TOKENS = 16
 class Request(NamedTuple):
     model_text: str
     lookup_text: str  # what the memory is searched with
+    rival_text: str = ""  # for contrastive decoding, which all requests of a call ask for or none does
 
 
 class Hypothesis(NamedTuple):
     text: str
     was_cut: bool = False
-    is_short: bool = False
+    is_short: bool = False  # far shorter than its source, in tokens
     passes: int | None = None  # of a parallel model's decoder
 
 
@@ -41,19 +42,25 @@ class Decoder:
     def __init__(self, task: Task) -> None:
         self._codec, self._backend = task.codec, backend_for(task)
         self.wanted, self.samples = self._backend.wanted, self._backend.samples
+        self.scorer = self._backend.scorer
         # A translation may need twice the tokens of its source.
         self.max_source_tokens = min(task.default_length // 2, _MAX_SOURCE_TOKENS)
 
     def __call__(self, requests: Sequence[Request], batch_size: int) -> list[list[Hypothesis]]:
         """For each request at least `wanted` hypotheses, best first."""
         encoded = self._codec.encode_sources([request.model_text for request in requests])
+        rivals = self._codec.encode_sources(
+            [request.rival_text for request in requests if request.rival_text]
+        )
         results: dict[int, list[Hypothesis]] = {}
         with tqdm(
             total=len(requests), unit=" sentences", file=sys.stderr, disable=None, delay=2, leave=False
         ) as bar:
             for batch in batches_by_length(list(map(len, encoded)), max_rows=batch_size, longest_first=True):
                 groups = self._backend.decode(
-                    [encoded[i] for i in batch], [requests[i].lookup_text for i in batch]
+                    [encoded[i] for i in batch],
+                    [requests[i].lookup_text for i in batch],
+                    [rivals[i] for i in batch] if rivals else None,
                 )
                 for index, group in zip(batch, groups, strict=True):
                     results[index] = [self._hypothesis(row, len(encoded[index])) for row in group]

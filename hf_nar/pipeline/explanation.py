@@ -6,10 +6,9 @@ from typing import Any
 
 import jinja2
 
-from ..text.entries import Entry, canonical
-from ..text.words import match_rate, words
+from ..text.words import words
 from .setup import Setup
-from .translation import Translation
+from .translation import EXACT, Translation, match_percent
 
 _WORD = re.compile(r"[^\W_]+")
 
@@ -29,7 +28,7 @@ def _facts(source: str, translation: Translation, model_alone: str) -> dict[str,
     # The memory supplied a word if a matched entry has it and the model alone does not write it.
     percents = {entry: match_percent(piece, entry) for piece, entry in translation.matches}
     offered = {word for entry in percents for word in words(entry.target)}
-    supplied = offered if translation.is_exact else offered - set(words(model_alone))
+    supplied = offered if translation.match == EXACT else offered - set(words(model_alone))
     return {
         "translation_text": translation.text,
         "source_text": source,
@@ -44,14 +43,8 @@ def _facts(source: str, translation: Translation, model_alone: str) -> dict[str,
             if supplied.issuperset(words(found[0]))
         ],
         "flags": [flag.message for flag in translation.flags],
+        "warnings": translation.warnings,
     }
-
-
-def match_percent(piece: str, entry: Entry) -> int:
-    # The rate ignores letter case and spacing, but only an exact match may show 100.
-    if canonical(piece) == canonical(entry.source):
-        return 100
-    return min(99, round(100 * match_rate(piece, entry.source)))
 
 
 def explanation_page(results: Sequence[dict[str, Any]], model_name: str) -> str:

@@ -9,9 +9,7 @@ from typing import Any, NamedTuple
 from ..families.identity import ModelIdentity
 from ..formats.targets import Target
 from ..formats.writing import write_whole
-from ..text.entries import Entry
 from . import collector
-from .explanation import match_percent
 from .journal import Journal
 from .plan import JobFile
 from .setup import Setup
@@ -58,26 +56,16 @@ def fingerprint(setup: Setup, *options: Any) -> str:
     return digest.hexdigest()[:16]
 
 
-def as_target(source: str, translation: Translation) -> Target:
-    """A segment of several pieces matches as well as they do on average, by their length."""
-    warnings = tuple(flag.message for flag in translation.flags)
-    if translation.is_exact:
-        return Target(translation.text, 100, warnings)
-    matched = sum(len(piece) * match_percent(piece, entry) for piece, entry in _best_matches(translation))
-    percent = min(99, round(matched / max(len(source.strip()), 1)))
-    return Target(translation.text, percent if percent >= _MIN_NEAR_MATCH else None, warnings)
-
-
-def _best_matches(translation: Translation) -> list[tuple[str, Entry]]:
-    """The closest entry for each piece."""
-    return list(dict(sorted(translation.matches, key=lambda match: match_percent(*match))).items())
+def as_target(translation: Translation) -> Target:
+    match = translation.match if translation.match >= _MIN_NEAR_MATCH else None
+    return Target(translation.text, match, tuple(translation.warnings))
 
 
 def _finish(file: JobFile, worker: Worker | None, journal: Journal) -> Finished:
     sources = file.document.sources
     translations = _translate(sources, worker, journal) if worker else []
     with collector.paused():
-        data = file.document.filled(list(map(as_target, sources, translations)))
+        data = file.document.filled(list(map(as_target, translations)))
     if file.output is None:
         return Finished(file, data, sources, translations)
     earlier = journal.earlier(file.output) if file.adds_to_output else []
@@ -94,7 +82,7 @@ def _finish(file: JobFile, worker: Worker | None, journal: Journal) -> Finished:
 def _translate(sources: list[str], worker: Worker, journal: Journal) -> list[Translation]:
     left = [source for source in dict.fromkeys(sources) if journal.get(worker.fingerprint, source) is None]
     for step in _steps(left):
-        translations = (replace(one, matches=_best_matches(one)) for one in worker.translate(step))
+        translations = (replace(one, matches=[]) for one in worker.translate(step))
         journal.add(worker.fingerprint, dict(zip(step, translations, strict=True)))
     return [found for source in sources if (found := journal.get(worker.fingerprint, source))]
 

@@ -2,40 +2,32 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
 
-from ..retrieval.keys import KeyMaker
 from ..text import segments
 from ..text.entries import Entry
+from ..text.exact import check_exact_match
 from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
+from ..text.rewording import Rewording
 from ..text.sentences import split_sentences
 from ..text.words import match_rate
+from .attempts import run_trials
 from .backends.backend import Task
-from .decoder import Decoder, Hypothesis, Request
+from .decoder import Decoder, Hypothesis
 from .finishing import Finisher
-from .translation import Translation
+from .translation import EXACT, Translation
+from .trial import Trial, Way
 
 # A line of several sentences is not split if the memory has them together about this closely.
 _WHOLE_LINE_MATCH = 0.6
-
-
-@dataclass
-class _Job:
-    """A piece that has no exact match."""
-
-    masked: Masked
-    examples: list[Entry]
-    hypotheses: list[Hypothesis]
 
 
 class Translator:
     """Translates segments with one set of options."""
 
     def __init__(self, task: Task, languages: tuple[str, str]) -> None:
-        self._codec, self._languages, self._decoder = task.codec, languages, Decoder(task)
+        self._task, self._codec, self._languages, self._decoder = task, task.codec, languages, Decoder(task)
         self._retriever = None if task.store is None else task.store.retriever_for(task.model)
-        self._scorer = KeyMaker(task.model, task.codec, ngram=1)
 
     def __call__(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
         """For each text, as many translations as `num_return_sequences` asks for."""
@@ -88,50 +80,43 @@ class Translator:
 
     def _translate_pieces(self, pieces: list[segments.Piece], batch_size: int) -> list[list[Translation]]:
         exact = [self._exact_match(piece.text) for piece in pieces]
-        jobs = {index: self._prepare(piece) for index, piece in enumerate(pieces) if exact[index] is None}
-        waiting = [job for job in jobs.values() if not job.hypotheses]
-        requests = [Request(job.masked.text, job.masked.source) for job in waiting]
-        for job, hypotheses in zip(waiting, self._decoder(requests, batch_size), strict=True):
-            job.hypotheses = hypotheses
+        trials = {index: self._prepare(piece) for index, piece in enumerate(pieces) if exact[index] is None}
+        run_trials(self._task, self._decoder, list(trials.values()), batch_size)
         return [
-            self._finish(jobs[index])
+            trials[index].translations()
             if entry is None
-            else [_verbatim(piece.text, entry)] * self._decoder.wanted
+            else [self._verbatim(piece.text, entry)] * self._decoder.wanted
             for index, (piece, entry) in enumerate(zip(pieces, exact, strict=True))
         ]
 
-    def _prepare(self, piece: segments.Piece) -> _Job:
-        text, names = piece.text, piece.tag_names
+    def _prepare(self, piece: segments.Piece) -> Trial:
+        text, names, wanted = piece.text, piece.tag_names, self._decoder.wanted
         tags = [span for span in find_markup(text, names) if span.kind == "tag"]
         if tags and (entry := self._exact_match(without_spans(text, tags))):
             # The wording is settled, and only the tags need a place.
-            hypotheses = [Hypothesis(entry.target.strip())] * self._decoder.wanted
-            return _Job(Masked(text, (), names, tags_only=True), [entry], hypotheses)
+            trial = self._trial(Masked(text, (), names, tags_only=True), [entry])
+            trial.add(Way.AS_ASKED, [[Hypothesis(entry.target.strip())] * wanted], wanted, Rewording(text))
+            return trial
         examples = self._examples(text)
         masked = Masked(text, [entry.source for entry in examples], names)
         # The piece was measured with its markup masked.
-        return _Job(masked if self._fits(masked.text) else Masked(text, (), names), examples, [])
+        return self._trial(masked if self._fits(masked.text) else Masked(text, (), names), examples)
 
-    def _finish(self, job: _Job) -> list[Translation]:
-        finisher = Finisher(job.masked, job.examples, self._languages, self._scorer)
-        matches = [(job.masked.source, entry) for entry in job.examples]
-        passes = [] if job.hypotheses[0].passes is None else [job.hypotheses[0].passes]
-        return [
-            Translation(text, flags, matches, passes=passes)
-            for text, flags in finisher.best(job.hypotheses, self._decoder.wanted)
-        ]
+    def _trial(self, masked: Masked, examples: list[Entry]) -> Trial:
+        return Trial(masked, examples, Finisher(masked, examples, self._languages, self._decoder.scorer))
 
-
-def _verbatim(piece: str, entry: Entry) -> Translation:
-    text = entry.target if piece == entry.source else piece.replace(piece.strip(), entry.target.strip())
-    return Translation(text, matches=[(piece, entry)], is_exact=True)
+    def _verbatim(self, piece: str, entry: Entry) -> Translation:
+        text = entry.target if piece == entry.source else piece.replace(piece.strip(), entry.target.strip())
+        return Translation(text, check_exact_match(entry, self._languages), [(piece, entry)], match=EXACT)
 
 
 def _join(plan: list[segments.Piece], translations: list[Translation]) -> Translation:
+    sizes = [len(piece.text) for piece in plan if piece.translatable]
+    matched = sum(size * translation.match for size, translation in zip(sizes, translations, strict=True))
     return Translation(
         text=segments.join(plan, (translation.text for translation in translations)),
         flags=[flag for translation in translations for flag in translation.flags],
         matches=[match for translation in translations for match in translation.matches],
-        is_exact=bool(translations) and all(translation.is_exact for translation in translations),
+        match=matched // max(sum(sizes), 1),
         passes=[count for translation in translations for count in translation.passes],
     )

@@ -1,23 +1,51 @@
-"""What a reviewer is told about a translation."""
+"""What a reviewer is told about a translation. docs/flags.md describes each kind."""
 
+from collections import Counter
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
 
 class Kind(StrEnum):
-    CUT_OFF = "cut off"
+    NEAR_MATCH = "near match"
+    EXACT_MATCH = "exact match"
     OMISSION = "omission"
-    COPIED_ENTRY = "copied entry"
-    GUESSED_CAPITAL = "guessed capital"
-    LOST_CHARACTER = "lost character"
-    GUESSED_PLACE = "guessed place"
-    REPLACED = "replaced"
-    REMOVED = "removed"
-    REORDERED = "reordered"
-    MARKUP = "markup"
+    ADDITION = "addition"
+    LOOP = "loop"
+    UNTRANSLATED = "untranslated"
+    IN_PARTS = "in parts"
+    CUT_OFF = "cut off"
     NUMBER = "number"
+    UNIT = "unit"
+    MARKUP = "markup"
+    GUESSED_PLACE = "guessed place"
+    REORDERED = "reordered"
+    LOST_CHARACTER = "lost character"
+    # The rest are notes.
+    DIFFERENCE_FOLLOWED = "difference followed"
+    COPIED_ENTRY = "copied entry"
+    MENDED = "mended"
+    GUESSED_CAPITAL = "guessed capital"
+
+
+_NOTES = {Kind.DIFFERENCE_FOLLOWED, Kind.COPIED_ENTRY, Kind.MENDED, Kind.GUESSED_CAPITAL}
 
 
 class Flag(NamedTuple):
     kind: Kind
     message: str
+
+    @property
+    def is_warning(self) -> bool:
+        """Whether someone should look. The other flags are notes, on what is nearly always right."""
+        return self.kind not in _NOTES
+
+
+def summary(flags: Iterable[Flag]) -> str:
+    """A count of the warnings and of the notes, by kind."""
+    listed, counts = list(flags), []
+    for noun, is_warning in (("warning", True), ("note", False)):
+        kinds = Counter(flag.kind for flag in listed if flag.is_warning == is_warning)
+        by_kind = ", ".join(f"{kind} {count}" for kind, count in kinds.most_common())
+        counts.append(f"{kinds.total()} {noun}{'s' * (kinds.total() != 1)}" + f" ({by_kind})" * bool(kinds))
+    return " and ".join(counts)

@@ -64,6 +64,12 @@ class Masked:
     def is_tag(self, mask: str) -> bool:
         return mask in self._hidden and self._hidden[mask].span.kind == "tag"
 
+    def without_tags(self) -> str:
+        """The masked text without the masks of its tags."""
+        return " ".join(
+            _MASK.sub(lambda found: " " if self.is_tag(found[2]) else found[0], self.text).split()
+        )
+
     def unmask(self, translation: str) -> str:
         def reveal(found: re.Match[str]) -> str:
             hidden = self._hidden.get(found[2])

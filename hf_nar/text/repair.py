@@ -1,6 +1,7 @@
 """Making a translation keep its source's placeholders, tags, numbers and symbols."""
 
 import re
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from .flags import Flag, Kind
@@ -8,12 +9,16 @@ from .markup import Span, find_markup, nest_alike, replace_spans, tag_name
 from .masking import Masked
 from .numbers import NUMBER, SPACED_NUMBER, localised, may_end_range, spellings
 from .spelling import Chooser
+from .units import UNIT, same_unit
 
 # Trying places costs a pass of the model for each, so it is bounded.
 _PLACES_TRIED = 10
 _MAX_SCORED_INSERTIONS = 8
-_SIGNS = r"(?P<currency>[$¢-¥₠-⃀])|(?P<comparison>[<>≤≥](?= ?\d))"
+_SIGNS = r"(?P<currency>[$¢-¥₠-⃀])|(?P<comparison>[<>≤≥](?= ?\d))" + f"|(?P<unit>{UNIT})"
+# A sign or a unit may be written out in words, or words as one. Only one in place of another is wrong.
+_SIGN_KINDS = ("currency", "comparison", "unit")
 _WORD_GAP = re.compile(r"(?<=\S)(?=\s)|(?<=\w)(?=[.,:;!?)]+(?:\s|$))|(?<=[\u3000-\u9fff])|^|$")
+_KIND_OF_MEND = {"number": Kind.NUMBER, **dict.fromkeys(_SIGN_KINDS, Kind.UNIT)}
 
 
 class _Differences(NamedTuple):
@@ -24,8 +29,11 @@ class _Differences(NamedTuple):
 class Requirements:
     """What any translation of one source must contain."""
 
-    def __init__(self, masked: Masked, src_lang: str, tgt_lang: str, symbols: str = "") -> None:
-        """`symbols` are characters of the source that the model cannot read."""
+    def __init__(
+        self, masked: Masked, src_lang: str, tgt_lang: str, symbols: str = "", examples: Sequence[str] = ()
+    ) -> None:
+        """`symbols` are the source's characters that the model cannot read. `examples` are past targets."""
+        self._examples = examples
         self._masked, self._languages = masked, (src_lang, tgt_lang)
         self._source_markup = find_markup(masked.source, masked.tag_names)
         self._tag_names = {tag_name(tag) for tag in _texts(self._source_markup, "tag")}
@@ -43,12 +51,21 @@ class Requirements:
         missing, extra = self._compare(translation)
         return len(missing) + len(extra) or len(self._reorder(translation)[1])
 
+    def unmet(self, translation: str) -> tuple[list[Span], list[Span]]:
+        """What the translation lacks, and what it has in excess."""
+        return self._compare(translation)
+
     def repair(self, translation: str, choose: Chooser) -> tuple[str, list[Flag]]:
         """The translation, unmasked, and a flag for each change that it needed."""
         translation, flags = self._correct(translation, choose)
         for number, span in enumerate(self._compare(translation).missing):
             translation = self._insert(translation, span, choose if number < _MAX_SCORED_INSERTIONS else None)
-            flags.append(Flag(Kind.GUESSED_PLACE, f"put back {self._shown(span.text)} at a guessed place"))
+            # Before all the words, as with a list's number or a symbol, is a safe place.
+            leads = translation.startswith(span.text) and not any(
+                map(str.isalpha, self._masked.text[: span.start])
+            )
+            kind = Kind.MENDED if leads else Kind.GUESSED_PLACE
+            flags.append(Flag(kind, f"put back {self._shown(span.text)} at a guessed place"))
         flags += [
             Flag(Kind.MARKUP, f"could not keep {self._shown(span.text)}")
             for span in self._compare(translation).missing
@@ -72,6 +89,8 @@ class Requirements:
         extra, missing = self._spans(translation, self._numbers), list(self._required)
 
         def is_spelling(span: Span, written: Span) -> bool:
+            if span.kind == written.kind == "unit":
+                return same_unit(span.text, written.text)
             return written.text in self._spellings.get(span.text, {span.text})
 
         def is_literal(span: Span, written: Span) -> bool:
@@ -89,10 +108,7 @@ class Requirements:
                 if found := next((written for written in extra if matches(span, written)), None):
                     extra.remove(found)
                     missing.remove(span)
-        # A sign may be written out in words, or words as a sign. Only one in place of another is wrong.
-        ignored = {
-            kind for kind in ("currency", "comparison") if not (_texts(missing, kind) and _texts(extra, kind))
-        }
+        ignored = {kind for kind in _SIGN_KINDS if not (_texts(missing, kind) and _texts(extra, kind))}
         return _Differences(
             [span for span in missing if span.kind not in {*ignored, "percent"}],
             [span for span in extra if span.kind not in {*ignored, "symbol"}],
@@ -111,7 +127,10 @@ class Requirements:
                 runs_on = _role(wrong) == "markup" and translation[wrong.end : wrong.end + 1].isalnum()
                 replacements.append((wrong, text + " " * runs_on))
                 flags.append(
-                    Flag(Kind.REPLACED, f"wrote the source's {self._shown(right.text)} in place of {shown}")
+                    Flag(
+                        self._kind_of_mend(wrong),
+                        f"wrote the source's {self._shown(right.text)} in place of {shown}",
+                    )
                 )
                 continue
             leaves_two_gaps = (
@@ -124,7 +143,12 @@ class Requirements:
                 flags.append(Flag(Kind.NUMBER, f"the number {shown} is not in the source"))
             else:
                 replacements.append(removal)
-                flags.append(Flag(Kind.REMOVED, f"removed {shown}, which the source does not have there"))
+                flags.append(
+                    Flag(
+                        Kind.MENDED,
+                        f"removed {shown}, which the source does not have there",
+                    )
+                )
         return replace_spans(translation, replacements).strip(), flags
 
     def _insert(self, translation: str, span: Span, choose: Chooser | None) -> str:
@@ -175,13 +199,20 @@ class Requirements:
                 flags.append(Flag(Kind.MARKUP, f"the {noun} differ from the source's"))
         return replace_spans(translation, replacements), flags
 
+    def _kind_of_mend(self, wrong: Span) -> Kind:
+        """What an entry put there is surely wrong. The model may have had a reason, as in 18 Uhr for 6 pm."""
+        as_word = re.compile(rf"(?<![\d.,]){re.escape(wrong.text)}(?!\w|[.,]\d)")
+        if any(map(as_word.search, self._examples)):
+            return Kind.MENDED
+        return _KIND_OF_MEND.get(_role(wrong), Kind.MENDED)
+
     def _shown(self, text: str) -> str:
         return self._masked.unmask(text).strip()
 
 
 def _role(span: Span) -> str:
     """What is wrong is only ever replaced by something of its own role."""
-    return span.kind if span.kind in ("number", "symbol", "currency", "comparison") else "markup"
+    return span.kind if span.kind in ("number", "symbol", *_SIGN_KINDS) else "markup"
 
 
 def _texts(spans: list[Span], kind: str) -> list[str]:

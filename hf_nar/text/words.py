@@ -2,12 +2,16 @@
 
 import re
 
+import regex
 from rapidfuzz.distance import Levenshtein
 
 from .entries import canonical
 
 _UNSPACED_SCRIPTS = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]+|\S")
+# A word without digits, or one letter of a script that has no spaces. `re` has no class of vowel signs.
+_SPACED_LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED_SCRIPTS}]]"
+LETTERS = regex.compile(rf"(?V1)(?=\p{{L}}){_SPACED_LETTER}+(?:['’]{_SPACED_LETTER}+)?|\p{{L}}\p{{M}}*")
 
 
 def words(text: str) -> list[str]:

@@ -39,7 +39,7 @@ def decodings(study: Study, job: str, family: str) -> None:
     }
     done = study.rows(job)
     for name, options in (row for row in _rows(family) if row[0] not in done):
-        texts, seconds, passes, tokens = run_bare(model, codec, sources, _BATCH_SIZE, **(paper | options))
+        texts, seconds, passes, tokens, _ = run_bare(model, codec, sources, _BATCH_SIZE, **(paper | options))
         # As in the paper, even the runs that the source has are collapsed.
         collapsed = [codec.decode_target([token for token, _ in groupby(row)]) for row in tokens or ()]
         study.save(job, name.replace(" ", "+RD "), texts=collapsed)

@@ -52,6 +52,15 @@ def test_a_memory_is_compared_with_the_model_alone_and_with_copying(evaluate, tm
     assert len(list(tmp_path.glob("bleu-*.png"))) == 3
 
 
+def test_the_share_of_flagged_segments_is_reported(evaluate, tmp_path):
+    (tmp_path / "pairs.tsv").write_text("en\tde\nred %s\trot\nred\trot\nold\talt\nnew\tneu\n")
+    systems, out, _ = evaluate(
+        tmp_path / "pairs.tsv", "--model", "cmlm", *EN_DE, "--memory", tmp_path / "pairs.tsv"
+    )
+    assert (systems["memory"]["flagged"], systems["memory"]["warned"]) == (0.25, 0.25)
+    assert "warned" in out
+
+
 def test_each_system_is_decoded_with_its_own_options(evaluate):
     wanted = [f"--system=decoding=mask_predict, num_iterations={passes}" for passes in (2, 5)]
     systems, _, _ = evaluate("test.tsv", "--model", "cmlm", *EN_DE, "--bare", *wanted)

@@ -1,5 +1,6 @@
 import json
 import pickle
+from itertools import chain, repeat
 
 import pytest
 import torch
@@ -9,7 +10,7 @@ from transformers.pipelines.pt_utils import KeyDataset
 from hf_nar import Datastore, KNNConfig
 from hf_nar.families.codec import Codec
 from hf_nar.pipeline.decoder import Decoder, Hypothesis
-from hf_nar.pipeline.finishing import Finisher
+from hf_nar.retrieval.keys import KeyMaker
 from hf_nar.retrieval.memory import TranslationMemory
 from tests.tiny import (
     LANGUAGES,
@@ -264,6 +265,7 @@ def test_a_translation_that_stops_far_too_soon_is_flagged(make):
 
 
 def test_a_beam_that_keeps_the_number_wins_and_otherwise_the_source_does(make, model_writes, caplog):
+    caplog.set_level("INFO", "hf_nar")
     translator = make(memory=[("Take 5 mg daily", "5 mg pro Tag")])
     model_writes(lambda _: ["5 mg pro Tag", "50 mg am Tag"])
     assert texts(translator("Take 50 mg daily")) == ["50 mg am Tag"]
@@ -273,24 +275,11 @@ def test_a_beam_that_keeps_the_number_wins_and_otherwise_the_source_does(make, m
     assert "wrote the source's 50 in place of 5" in caplog.text
 
 
-def test_a_copy_of_a_near_match_gives_way_if_it_fits_badly_and_is_flagged_if_it_stays(
-    make, model_writes, monkeypatch
-):
-    translator = make(memory=[("Move the red file", "Datei verschieben")], explain=True)
-    model_writes(lambda _: ["Datei verschieben", "Datei kopieren"])
-
-    def translate(text, log_probs):
-        monkeypatch.setattr(Finisher, "_log_probs", lambda *_: log_probs)
-        return [(result["translation_text"], result["flags"]) for result in translator(text)]
-
-    flag = "the translation is that of entry 1, whose source differs"
-    assert translate("Copy the red file", [-1.0, -5.0]) == [("Datei kopieren", [])]
-    assert translate("Shift the red file", [-1.0, -1.5]) == [("Datei verschieben", [flag])]
-    assert translate("move the red file!", [-1.0, -5.0]) == [("Datei verschieben", [])]
-
-
-def test_explain_gives_matches_supplied_words_and_flags(make, model_writes):
-    outputs = iter([["ein kleines Heim"], ["ein kleines Haus"]])
+def test_explain_gives_matches_supplied_words_and_flags(make, model_writes, monkeypatch):
+    monkeypatch.setattr(
+        KeyMaker, "log_probs", lambda _, pairs: [-9.0 * ("red" in pair.source) for pair in pairs]
+    )
+    outputs = chain([["ein kleines Heim"]], repeat(["ein kleines Haus"]))
     model_writes(lambda _: next(outputs))
     memory = [
         {"id": "a7", "en": "a small red house", "de": "ein kleines rotes Heim"},
@@ -306,5 +295,6 @@ def test_explain_gives_matches_supplied_words_and_flags(make, model_writes):
             ],
             "memory_words": [{"word": "Heim", "start": 12, "end": 16}],
             "flags": [],
+            "warnings": [],
         }
     ]

@@ -97,6 +97,8 @@ def test_a_faithful_translation_is_left_alone(source, translation):
         ("Take 1.500 mg", "1.500 mg nehmen", "1,500 mg nehmen", "in place of 1.500"),
         ("Take 1,500 mg", "1,500 mg nehmen", "1.500 mg nehmen", "in place of 1,500"),
         ("It costs $50", "Es kostet €50", "Es kostet $50", "$ in place of €"),
+        ("Take 5 g", "5 mg nehmen", "5 g nehmen", "g in place of mg"),
+        ("Keep below 40 °F", "Unter 40 °C halten", "Unter 40 °F halten", "°F in place of °C"),
         ("If > 5", "Falls < 5", "Falls > 5", "> in place of <"),
         ("Take a tablet", "Eine 5 Tablette", "Eine Tablette", "removed 5"),
         ("File %s is gone", "Datei %d fehlt", "Datei %s fehlt", "in place of %d"),
@@ -136,3 +138,33 @@ def test_an_extra_number_stays_flagged_if_the_model_itself_wants_it():
 def test_markup_that_the_memory_has_is_not_masked():
     assert Masked("Hello {name}", ["Goodbye {name}"]).text == "Hello {name}"
     assert Masked("Hello {name} %1", ["Goodbye {user}"]).text == "Hello %2 %1"
+
+
+@pytest.mark.parametrize(
+    ("source", "translation"),
+    [
+        ("5 mcg", "5 µg"),
+        ("2 mL", "2 ml"),
+        ("5 g", "5 Gramm"),
+        ("5 grams", "5 g"),
+        ("4 GB", "4 Go"),
+        ("4 KB", "4 kB"),
+    ],
+)
+def test_a_unit_may_be_spelt_in_another_way(source, translation):
+    assert repair(source, translation) == (translation, [])
+
+
+@pytest.mark.parametrize(
+    ("source", "translation", "examples", "is_warning"),
+    [
+        ("Take 50 mg", "5 mg nehmen", ["5 mg einnehmen"], False),
+        ("Take 50 mg", "5 mg nehmen", ["25 mg einnehmen"], True),
+        ("File %s is gone", "Datei %d fehlt", [], False),
+        ("12 Side effects", "Nebenwirkungen", [], False),
+        ("Side effects in 12 cases", "Nebenwirkungen in Fällen", [], True),
+    ],
+)
+def test_a_mend_that_is_nearly_always_right_is_only_a_note(source, translation, examples, is_warning):
+    _, (flag,) = Requirements(Masked(source), "en", "de", "", examples).repair(translation, lambda _: 0)
+    assert flag.is_warning == is_warning

@@ -6,6 +6,7 @@ from transformers import PreTrainedModel
 
 from ...families.codec import Codec
 from ...retrieval.config import KNNConfig
+from ...retrieval.keys import KeyMaker
 from ...retrieval.store import Store
 
 # Checkpoints often carry no max_length, or a leftover 20.
@@ -36,6 +37,12 @@ class Backend(Protocol):
     wanted: int  # translations of each sentence
     samples: bool
     max_tokens: int  # that a hypothesis can have before its </s>
+    scorer: KeyMaker  # of given translations, by the model alone
 
-    def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
-        """For each source at least `wanted` rows, best first. The memory is searched with `lookup_texts`."""
+    def decode(
+        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+    ) -> list[list[Row]]:
+        """For each source at least `wanted` rows, best first.
+
+        The memory is searched with `lookup_texts`. With a memory, `rivals` ask for contrastive decoding.
+        """

@@ -4,6 +4,7 @@ import logging
 from functools import cache
 
 from ...fast.loop import LeanLoop, obstacle
+from ...retrieval.keys import KeyMaker
 from .backend import Row, Task
 from .stock import StockSearch
 
@@ -15,11 +16,14 @@ class LeanBackend:
 
     def __init__(self, task: Task, search: StockSearch, loop: LeanLoop) -> None:
         self._codec, self._loop = task.codec, loop
+        self.scorer = loop.key_maker or KeyMaker(task.model, task.codec, ngram=1)
         self.wanted, self.max_tokens = search.wanted, search.max_tokens
 
-    def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
+    def decode(
+        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+    ) -> list[list[Row]]:
         texts = lookup_texts or list(map(self._codec.decode_source, sources))
-        return [list(map(Row, group)) for group in self._loop(sources, texts)]
+        return [list(map(Row, group)) for group in self._loop(sources, texts, rivals)]
 
 
 def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:

@@ -2,6 +2,7 @@
 
 from ...families.batching import pad_rows
 from ...generation.options import resolve_options
+from ...retrieval.keys import KeyMaker
 from .backend import Row, Task
 
 
@@ -9,7 +10,7 @@ class ParallelBackend:
     samples = False
 
     def __init__(self, task: Task) -> None:
-        self._task = task
+        self._task, self.scorer = task, KeyMaker(task.model, task.codec, ngram=1)
         self._options = task.options | {"return_dict_in_generate": True, "output_passes": False}
         if task.store is not None:
             self._options |= {"datastore": task.store, "knn_config": task.knn_config}
@@ -18,11 +19,19 @@ class ParallelBackend:
         self.wanted = resolved.num_return_sequences
         self.max_tokens = resolved.max_tokens or task.codec.max_tokens - 1
 
-    def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
-        model = self._task.model
-        input_ids, mask = pad_rows(sources, self._task.codec.tokenizer.pad_token_id, model.device)
+    def decode(
+        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+    ) -> list[list[Row]]:
+        model, pad_id = self._task.model, self._task.codec.tokenizer.pad_token_id
+        input_ids, mask = pad_rows(sources, pad_id, model.device)
+        padded_rivals = pad_rows(rivals, pad_id, model.device) if rivals else None
         output = model.generate(
-            input_ids, self._config, attention_mask=mask.long(), _lookup_texts=lookup_texts, **self._options
+            input_ids,
+            self._config,
+            attention_mask=mask.long(),
+            _lookup_texts=lookup_texts,
+            _rivals=padded_rivals,
+            **self._options,
         )
         rows = list(map(Row, output.sequences.tolist(), output.num_passes.tolist()))
         return [rows[start : start + self.wanted] for start in range(0, len(rows), self.wanted)]

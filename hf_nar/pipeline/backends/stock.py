@@ -6,8 +6,10 @@ from typing import Any
 from transformers import LogitsProcessorList
 
 from ...families.batching import pad_rows
+from ...generation.contrast import RivalDecoder
 from ...generation.logits_processor import KNNProcessorForTexts
 from ...generation.options import SAVED_OPTIONS
+from ...retrieval.keys import KeyMaker
 from .backend import Row, Task
 
 
@@ -44,7 +46,7 @@ class StockSearch:
 
 class StockBackend:
     def __init__(self, task: Task, search: StockSearch) -> None:
-        self._task = task
+        self._task, self.scorer = task, KeyMaker(task.model, task.codec, ngram=1)
         self.wanted, self.samples, self.max_tokens = search.wanted, search.samples, search.max_tokens
         # The other beams cost nothing more, and one of them may keep a number that the best one drops.
         returned = self.wanted if self.samples else max(search.beams, self.wanted)
@@ -56,11 +58,16 @@ class StockBackend:
             theirs: Any = search.options.get("logits_processor") or []
             self._options["logits_processor"] = LogitsProcessorList([*theirs, self._knn])
 
-    def decode(self, sources: list[list[int]], lookup_texts: list[str] | None) -> list[list[Row]]:
-        model = self._task.model
-        input_ids, mask = pad_rows(sources, self._task.codec.tokenizer.pad_token_id, model.device)
+    def decode(
+        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+    ) -> list[list[Row]]:
+        model, pad_id = self._task.model, self._task.codec.tokenizer.pad_token_id
+        input_ids, mask = pad_rows(sources, pad_id, model.device)
         if self._knn is not None:
             self._knn.texts = lookup_texts
+            self._knn.rivals = (
+                RivalDecoder(model, *pad_rows(rivals, pad_id, model.device)) if rivals else None
+            )
         with self._knn or nullcontext():
             rows = model.generate(input_ids=input_ids, attention_mask=mask.long(), **self._options)
         return [list(map(Row, group)) for group in rows[:, 1:].unflatten(0, (len(sources), -1)).tolist()]

@@ -1,0 +1,180 @@
+"""One piece without an exact match: which ways of translating it to try, and which result to keep."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from enum import Enum, auto
+
+from ..text.checks import OMITTED, may_omit, omits, sentence_ends
+from ..text.differences import Difference, Wording
+from ..text.entries import Entry
+from ..text.flags import Flag, Kind
+from ..text.masking import Masked
+from ..text.rewording import AsSentence, InParts, Rewording, is_shouted
+from .decoder import Hypothesis, Request
+from .finishing import Candidate, Finisher
+from .meaning import Evidence, NearMatch, closest_entry
+from .translation import Translation, match_percent
+
+# The faults that no repair can mend.
+_BROKEN = {Kind.OMISSION, Kind.ADDITION, Kind.LOOP, Kind.UNTRANSLATED}
+
+
+class Way(Enum):
+    """The ways to translate a piece, in the order in which they are tried and preferred."""
+
+    AS_ASKED = auto()
+    CONTRASTED = auto()
+    REWORDED = auto()
+    MODEL_ALONE = auto()
+
+
+@dataclass
+class _Attempt:
+    candidates: list[Candidate]  # best first
+    passes: int | None
+    flags: list[Flag]  # on how it was made
+    margins: list[float] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return self.candidates[0].text
+
+    @property
+    def broken(self) -> set[Kind]:
+        return {flag.kind for flag in self.candidates[0].flags} & _BROKEN
+
+
+class Trial:
+    """The attempts at one piece. `attempts.run_trials` decodes and scores what it asks for."""
+
+    def __init__(self, masked: Masked, examples: list[Entry], finisher: Finisher) -> None:
+        self._masked, self._examples, self._finisher = masked, examples, finisher
+        self._wording = Wording(masked.text)
+        self._closest = examples[0] if masked.tags_only else closest_entry(self._wording, examples)
+        self._near_match: NearMatch | None = None
+        self._attempts: dict[Way, _Attempt] = {}
+        self._in_parts = ""  # a translation made part by part, which shows how long a whole one is
+
+    def rewording(self, way: Way) -> Rewording | None:
+        """What to give the model in this way, or None if the piece has no use for it."""
+        text = self._masked.text
+        if self._masked.tags_only:
+            return None
+        usual = AsSentence(text) if not self._closest and is_shouted(text) else Rewording(text)
+        if way is Way.AS_ASKED:
+            return usual
+        best = self._best()
+        is_missed, is_broken = bool(self._missed(best)), bool(self._attempts[best].broken)
+        if way is Way.CONTRASTED:
+            return usual if is_missed else None
+        if way is Way.REWORDED:
+            is_suspect = is_missed or is_broken or may_omit(text, self._attempts[best].text)
+            return self._other_form(usual, is_missed) if is_suspect else None
+        if is_missed or (is_broken and self._examples):
+            # Only the memory can carry a model through several sentences at once.
+            return InParts(text) if sentence_ends(text) else usual
+        return None
+
+    def requests(self, way: Way, rewording: Rewording) -> list[Request]:
+        if len(rewording.parts) > 1:
+            return [Request(part, self._masked.unmask(part)) for part in rewording.parts]
+        rival = ""
+        if way is Way.CONTRASTED and self._near_match:
+            rival = self._near_match.rival(*self._missed(Way.AS_ASKED)) or "."  # a rival is never empty
+        return [Request(rewording.parts[0], self._masked.source, rival)]
+
+    def add(
+        self, way: Way, by_part: Sequence[Sequence[Hypothesis]], wanted: int, rewording: Rewording
+    ) -> None:
+        """Take the hypotheses for each part of the rewording."""
+        known = [one.text for one in self._attempts.values()] + [entry.target for entry in self._examples]
+        hypotheses = [
+            parts[0]._replace(
+                text=rewording.join([part.text for part in parts], known),
+                was_cut=any(part.was_cut for part in parts),
+            )
+            for parts in zip(*by_part, strict=False)
+        ]
+        attempt = _Attempt(
+            self._finisher.best(hypotheses, wanted, rewording), hypotheses[0].passes, rewording.flags
+        )
+        if way is Way.AS_ASKED and self._closest and not self._masked.tags_only:
+            self._near_match = NearMatch(self._wording, self._closest, self._examples, Wording(attempt.text))
+        self._attempts[way] = attempt
+        if len(rewording.parts) > 1 and not attempt.broken:
+            self._in_parts = attempt.text
+        for one in self._attempts.values():
+            if self._in_parts and omits(one.text, self._in_parts) and Kind.OMISSION not in one.broken:
+                one.candidates[0].flags.append(OMITTED)
+
+    def pairs_to_score(self, way: Way) -> list[Entry]:
+        """The attempt as a translation of the source, and then of each rival."""
+        near, text = self._near_match, self._attempts[way].text
+        rivals = [near.rival(difference) for difference in near.differences] if near else []
+        return [Entry("", source, text) for source in (self._masked.text, *rivals) if rivals]
+
+    def take_scores(self, way: Way, log_probs: Mapping[Entry, float]) -> None:
+        scores = [log_probs[pair] for pair in self.pairs_to_score(way)]
+        self._attempts[way].margins = [scores[0] - rival for rival in scores[1:]]
+
+    def translations(self) -> list[Translation]:
+        way, source = self._best(), self._masked.source
+        attempt = self._attempts[way]
+        matches = [(source, entry) for entry in self._examples]
+        match = match_percent(source, self._closest) if self._closest and way is not Way.MODEL_ALONE else 0
+        passes = [] if attempt.passes is None else [attempt.passes]
+        return [
+            Translation(text, attempt.flags + flags + self._memory_flags(way, text), matches, match, passes)
+            for text, flags in map(self._finisher.mend, attempt.candidates)
+        ]
+
+    def _other_form(self, usual: Rewording, is_missed: bool) -> Rewording | None:
+        text, last = self._masked.text, [*self._attempts.values()][-1]
+        if Kind.UNTRANSLATED in last.broken and self._masked.without_tags().split() != text.split():
+            return Rewording(self._masked.without_tags())
+        has_parts = len(InParts(text).parts) > 1
+        if has_parts and (last.broken or may_omit(text, last.text) or (is_missed and sentence_ends(text))):
+            return InParts(text)
+        return AsSentence(text) if last.broken and AsSentence(text).parts != usual.parts else None
+
+    def _best(self) -> Way:
+        """The first attempt with the fewest faults. If all miss a difference, the best margin wins."""
+
+        def faults(way: Way) -> tuple[int, float]:
+            attempt, is_missed = self._attempts[way], bool(self._missed(way))
+            return 2 * len(attempt.broken) + is_missed, -min(attempt.margins) if is_missed else 0
+
+        steered = min((way for way in self._attempts if way is not Way.MODEL_ALONE), key=faults)
+        own = self._attempts.get(Way.MODEL_ALONE)
+        if own is None or faults(Way.MODEL_ALONE) >= faults(steered):
+            return steered
+        # The memory's wording is given up only for a fault of its own, or for a difference of meaning.
+        missed = self._missed(steered)
+        is_telling = self._near_match is not None and self._near_match.is_telling(missed, own.margins)
+        return Way.MODEL_ALONE if self._attempts[steered].broken or is_telling else steered
+
+    def _missed(self, way: Way) -> list[Difference]:
+        if self._near_match is None or way is Way.MODEL_ALONE:
+            return []
+        own = self._attempts.get(Way.MODEL_ALONE)
+        reference = self._evidence(Way.MODEL_ALONE) if own and not own.broken else None
+        return self._near_match.missed(self._evidence(way), reference)
+
+    def _evidence(self, way: Way) -> Evidence:
+        return Evidence(Wording(self._attempts[way].text), self._attempts[way].margins, way is Way.CONTRASTED)
+
+    def _memory_flags(self, way: Way, text: str) -> list[Flag]:
+        if near := self._near_match:
+            if doubtful := self._missed(way) or near.doubtful_in_copy(self._evidence(way)):
+                return [near.flag(Kind.NEAR_MATCH, doubtful[0], "and the translation may follow the entry")]
+            if (missed := self._missed(Way.AS_ASKED)) and way is Way.MODEL_ALONE:
+                return [near.flag(Kind.NEAR_MATCH, missed[0], "so the memory's wording was not used")]
+            if missed:
+                return [
+                    near.flag(Kind.DIFFERENCE_FOLLOWED, missed[0], "and the translation follows the source")
+                ]
+        copied = [entry for entry in self._examples if entry.target.strip() == text]
+        if not copied or any(Wording(entry.source).words == self._wording.words for entry in copied):
+            return []
+        message = f"the translation is that of entry {copied[0].id}, whose source differs"
+        return [Flag(Kind.COPIED_ENTRY, message)]

@@ -1,0 +1,113 @@
+"""Faults that show in a translation's shape, in any pair of languages."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from difflib import SequenceMatcher
+
+from .flags import Flag, Kind
+from .markup import find_markup, without_spans
+from .words import words
+
+# Each bound on a translation's size is a share of its source's, and an allowance for short texts.
+_MIN_SIZE = 0.5, -5
+_MIN_USUAL_SIZE = 0.75, -5
+_MAX_SIZE = 1.8, 18
+_MAX_SIZE_IN_MORE_SENTENCES = 1.5, 10
+_MAX_GROWTH_IN_PARTS = 1.2
+_LETTERS_IN_WIDE_CHARACTER = 3
+_SENTENCE_BREAK = re.compile(r"(?<=[^\W\d_]{4})[.!?]+(?:\s+(?=[^\W\d_]+\s)|(?=[A-Z][a-z]+\s))|[。！？](?=.)")
+_WORD_LOOP = re.compile(r"(?<!\S)((?:\S+ ){1,8}?)\1+")
+_LETTER_LOOP = re.compile(r"((?:[^\W\d_]|-){1,20}?)\1{4,}")
+_QUOTED = re.compile(r"""(?<!\w)["'`„“‘«»][^"'`„“”‘’«»]*["'“”’«»](?!\w)""")
+_MIN_UNTRANSLATED_WORDS = 3
+
+OMITTED = Flag(Kind.OMISSION, "the translation is much shorter than its source and may be incomplete")
+
+
+def check(source: str, translation: str, examples: Sequence[str] = ()) -> list[Flag]:
+    """Find the faults. `examples` are translations by people, whose habits are none."""
+    flags = _loop(source, translation) or _wrong_size(source, translation)
+    return flags + _untranslated(source, translation, examples)
+
+
+def _is_too_short(source: str, translation: str) -> bool:
+    return _size(translation) < _bound(source, *_MIN_SIZE) or not translation
+
+
+def may_omit(source: str, translation: str) -> bool:
+    """Whether to translate the source in parts too. Some languages are terse, so size alone proves little."""
+    return _added_sentences(source, translation) < 0 or _size(translation) < _bound(source, *_MIN_USUAL_SIZE)
+
+
+def omits(translation: str, in_parts: str) -> bool:
+    return _size(in_parts) > _MAX_GROWTH_IN_PARTS * _size(translation)
+
+
+def sentence_ends(text: str) -> list[int]:
+    """Where a sentence may end inside `text`, even before a small letter."""
+    return [found.end() for found in _SENTENCE_BREAK.finditer(text)]
+
+
+def _size(text: str) -> int:
+    """In letters and digits."""
+    counted = [character for character in text if unicodedata.category(character)[0] in "LMN"]
+    wide = sum(unicodedata.east_asian_width(character) == "W" for character in counted)
+    return len(counted) + wide * (_LETTERS_IN_WIDE_CHARACTER - 1)
+
+
+def _bound(source: str, share: float, allowance: int) -> float:
+    return share * _size(source) + allowance
+
+
+def _added_sentences(source: str, translation: str) -> int:
+    return len(sentence_ends(translation)) - len(sentence_ends(source))
+
+
+def _wrong_size(source: str, translation: str) -> list[Flag]:
+    if _is_too_short(source, translation):
+        return [OMITTED]
+    limit = _MAX_SIZE_IN_MORE_SENTENCES if _added_sentences(source, translation) > 0 else _MAX_SIZE
+    if _size(translation) > _bound(source, *limit):
+        return [Flag(Kind.ADDITION, "the translation is much longer than its source and may be invented")]
+    return []
+
+
+def _loop(source: str, translation: str) -> list[Flag]:
+    """A source that repeats itself may have a translation that does."""
+    allowed = max(Counter(filter(str.isalpha, words(source))).values(), default=1)
+    runs = _WORD_LOOP.finditer(" ".join(translation.split()) + " ")
+    # One word may stand twice in any language, as in "die die".
+    repeated = [
+        run[1].strip() for run in runs if len(run[0]) > (allowed + (run[1].count(" ") == 1)) * len(run[1])
+    ]
+    repeated += [] if _LETTER_LOOP.search(source) else _LETTER_LOOP.findall(translation)
+    with_letters = [
+        text for text in repeated if any(map(str.isalpha, without_spans(text, find_markup(text))))
+    ]
+    return [Flag(Kind.LOOP, f"the translation repeats {text!r} again and again") for text in with_letters[:1]]
+
+
+def _untranslated(source: str, translation: str, examples: Sequence[str]) -> list[Flag]:
+    """Names have capitals, and commands are quoted or come with options, so those may stay."""
+    ours, theirs = _bare_words(source), _bare_words(translation)
+    shouts = source.isupper()
+    for start, _, size in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks():
+        copied = ours[start : start + size]
+        plain = sum(len(word) > 2 and word.isalpha() and (shouts or word.islower()) for word in copied)
+        is_whole = size == len(ours) > 1 and plain > shouts and all(map(str.isalpha, copied))
+        is_command = any(word.startswith(("-", "[", "<", "|")) for word in ours[start : start + size + 1])
+        if (plain >= _MIN_UNTRANSLATED_WORDS or is_whole) and not is_command:
+            text = " ".join(word for word in copied if word != "0")
+            if not any(text in example for example in examples):
+                return [Flag(Kind.UNTRANSLATED, f"{text!r} is still in the source language")]
+    return []
+
+
+def _bare_words(text: str) -> list[str]:
+    """Markup and quotations each count as the word 0."""
+    return [
+        word.rstrip(".,:;!?")
+        for word in _QUOTED.sub("0", without_spans(text, find_markup(text), "0")).split()
+    ]

@@ -1,0 +1,87 @@
+"""Another form of a piece, for a model that failed on the first."""
+
+import re
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from .checks import sentence_ends
+from .flags import Flag, Kind
+from .markup import find_markup
+from .words import LETTERS
+
+_CLAUSE_ENDS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s|\s(?=\()", r",\s+|[，、]")]
+
+
+class Rewording:
+    """A piece as it is. The subclasses change it, and change its translation back."""
+
+    def __init__(self, text: str) -> None:
+        self.parts = [text]  # each is translated alone
+        self.flags: list[Flag] = []
+
+    def join(self, translations: Sequence[str], known: Sequence[str]) -> str:
+        """The parts' translations as one. `known` are other texts in their language."""
+        return " ".join(translations)
+
+    def restore(self, translation: str) -> str:
+        return translation
+
+
+class AsSentence(Rewording):
+    """Models learnt from sentences. Given a lone word or a line of capitals, they invent or copy."""
+
+    def __init__(self, text: str) -> None:
+        self._shouts, self._is_open = is_shouted(text), text[-1].isalnum()
+        text = _outside_markup(text, str.lower) if self._shouts else text
+        super().__init__(text[0].upper() + text[1:] + "." * self._is_open)
+
+    def restore(self, translation: str) -> str:
+        translation = re.sub(r"[.。]$", "", translation) if self._is_open else translation
+        return _outside_markup(translation, str.upper) if self._shouts else translation
+
+
+class InParts(Rewording):
+    """A model drops whole sentences and clauses, which it translates when each stands alone."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        cuts = sentence_ends(text)
+        self._are_clauses = not cuts
+        for pattern in _CLAUSE_ENDS:
+            ends = [found.end() for found in pattern.finditer(text)]
+            ends = [end for end in ends if LETTERS.search(text[:end]) and LETTERS.search(text[end:])]
+            cuts = cuts or sorted(ends, key=lambda end: abs(2 * end - len(text)))[:1]
+        self.parts = [text[start:end].strip() for start, end in pairwise([0, *cuts, len(text)])]
+        if self._are_clauses:
+            self.flags = [
+                Flag(Kind.IN_PARTS, "the sentence was translated in two parts, which may not fit together")
+            ]
+
+    def join(self, translations: Sequence[str], known: Sequence[str]) -> str:
+        if not self._are_clauses:
+            return super().join(translations, known)
+        # The model writes each clause as a sentence of its own.
+        first, second = translations
+        if self.parts[0][-1] in ",;:":
+            first = first.rstrip(".,;:") + self.parts[0][-1]
+        word = second.partition(" ")[0]
+        if self.parts[1][0].islower() and any(
+            word.lower() in text.split() for text in (*known, *translations)
+        ):
+            second = second.replace(word, word.lower(), 1)
+        return f"{first} {second}"
+
+
+def is_shouted(text: str) -> bool:
+    """Whether it has several words, all in capitals."""
+    return (
+        _outside_markup(text, str.upper) == text
+        and sum(word.isalpha() and word.isupper() for word in text.split()) > 1
+    )
+
+
+def _outside_markup(text: str, change: Callable[[str], str]) -> str:
+    changed, position = "", 0
+    for span in find_markup(text):
+        changed, position = changed + change(text[position : span.start]) + span.text, span.end
+    return changed + change(text[position:])

@@ -1,0 +1,147 @@
+"""The checks and the other ways, with a scripted model."""
+
+import pytest
+from transformers import pipeline
+
+from hf_nar.pipeline.decoder import Decoder, Hypothesis
+from hf_nar.pipeline.trial import Trial, Way
+from hf_nar.retrieval.keys import KeyMaker
+from tests.formats.test_documents import EMPTY_PO
+from tests.tiny import LANGUAGES
+
+MEMORY = [("Move the red file", "Rote Datei verschieben")]
+COPY, RIGHT, OWN = "Rote Datei verschieben", "Rote Datei kopieren", "Kopieren Sie die rote Datei"
+DIFFERENCE = "the source has 'Copy' where entry 1 has 'Move'"
+
+
+@pytest.fixture
+def script(monkeypatch):
+    """Say what the model writes in each way, and each text's margin. Gives the ways that were tried."""
+
+    def install(margins=None, **by_way):
+        tried, requests = [], Trial.requests
+        monkeypatch.setattr(
+            Trial, "requests", lambda self, way, one: tried.append(way) or requests(self, way, one)
+        )
+
+        def decode(_, some, batch_size):
+            write = by_way[tried[-1].name.lower()]
+            return [[Hypothesis(write(one.model_text) if callable(write) else write)] for one in some]
+
+        def log_probs(_, pairs):
+            return [-(margins or {}).get(pair.target, 0.0) * (pair.source == MEMORY[0][0]) for pair in pairs]
+
+        monkeypatch.setattr(Decoder, "__call__", decode)
+        monkeypatch.setattr(KeyMaker, "log_probs", log_probs)
+        monkeypatch.setattr("hf_nar.pipeline.explanation.Setup.without_memory", lambda self: self)
+        return tried
+
+    return install
+
+
+@pytest.fixture
+def translate(stock):
+    model, tokenizer = stock("marian")
+
+    def run(text, memory=None):
+        translator = pipeline("translation", model=model, tokenizer=tokenizer, device="cpu", **LANGUAGES)
+        (result,) = translator(text, memory=memory, explain=True)
+        return result["translation_text"], result["flags"], result["warnings"]
+
+    return run
+
+
+def test_a_translation_that_shows_the_difference_is_not_tried_again(script, translate):
+    tried = script({RIGHT: 8}, as_asked=RIGHT)
+    assert translate("Copy the red file", MEMORY) == (RIGHT, [], [])
+    assert set(tried) == {Way.AS_ASKED}
+
+
+def test_a_copy_that_fits_the_entry_better_gives_way_with_a_note(script, translate):
+    script({COPY: -4, RIGHT: 8}, as_asked=COPY, contrasted=RIGHT)
+    assert translate("Copy the red file", MEMORY) == (
+        RIGHT,
+        [f"{DIFFERENCE}, and the translation follows the source"],
+        [],
+    )
+
+
+@pytest.mark.parametrize(
+    ("second", "margin"),
+    [(COPY, -4), ("Rote Datei löschen", 3), ("Rote Datei copy", 12), ("Datei Datei Datei", 12)],
+)
+def test_the_models_own_translation_beats_a_wrong_a_borrowed_or_a_looping_one(
+    script, translate, second, margin
+):
+    script(
+        {COPY: -4, second: margin, OWN: 9}, as_asked=COPY, contrasted=second, reworded=COPY, model_alone=OWN
+    )
+    warning = f"{DIFFERENCE}, so the memory's wording was not used"
+    assert translate("Copy the red file", MEMORY) == (OWN, [warning], [warning])
+
+
+def test_a_broken_translation_of_the_models_own_does_not_win(script, translate):
+    source = "Copy the red file"
+    script({COPY: -4, source: 30}, as_asked=COPY, contrasted=COPY, model_alone=source)
+    warning = f"{DIFFERENCE}, and the translation may follow the entry"
+    assert translate(source, MEMORY) == (COPY, [warning], [warning])
+
+
+@pytest.mark.parametrize(("margin", "is_warning"), [(-0.5, False), (1.0, True), (3.0, False)])
+def test_a_copy_stays_between_synonyms_and_is_flagged(script, translate, margin, is_warning):
+    script({COPY: margin, OWN: 0.5}, as_asked=COPY, contrasted=COPY, model_alone=OWN)
+    text, flags, warnings = translate("Shift the red file", MEMORY)
+    assert (text, bool(warnings)) == (COPY, is_warning)
+    assert is_warning or flags == ["the translation is that of entry 1, whose source differs"]
+
+
+def test_case_and_punctuation_are_no_difference(script, translate):
+    script({COPY: -4}, as_asked=COPY)
+    assert translate("move the red file!", MEMORY) == (COPY, [], [])
+
+
+def test_a_word_that_other_entries_vouch_for_spares_the_model(script, translate):
+    script({RIGHT: -4}, as_asked=RIGHT)
+    assert translate("Copy the red file", [*MEMORY, ("Copy it", "Es kopieren")]) == (RIGHT, [], [])
+
+
+def test_a_dropped_sentence_is_translated_alone(script, translate):
+    parts = {"many thanks.": "Vielen Dank.", "the dog runs": "Der Hund läuft"}
+    script(as_asked="Vielen Dank.", reworded=parts.get)
+    assert translate("many thanks. the dog runs") == ("Vielen Dank. Der Hund läuft", [], [])
+
+
+def test_a_terse_translation_stays_if_the_parts_are_no_longer(script, translate):
+    script(
+        as_asked="Danke, Hund läuft", reworded={"many thanks.": "Danke.", "the dog runs": "Hund läuft"}.get
+    )
+    assert translate("many thanks. the dog runs") == ("Danke, Hund läuft", [], [])
+
+
+def test_a_fault_is_a_warning_only_if_no_way_mends_it(script, translate):
+    script(as_asked="Ö Ö Ö Ö", reworded="Roter Hund.")
+    assert translate("red dog") == ("Roter Hund", [], [])
+    script(as_asked="rot rot rot", reworded="Hund Hund Hund")
+    assert translate("red dog")[::2] == ("rot rot rot", ["the translation repeats 'rot' again and again"])
+
+
+def test_a_faulty_exact_match_stays_and_is_a_warning(translate):
+    assert translate("red %s", [("red %s", "rot")])[::2] == ("rot", ["the target of entry 1 lacks %s"])
+
+
+def test_strict_fails_on_a_warning_but_not_on_a_note_and_still_writes(script, cli, model_folder, tmp_path):
+    (tmp_path / "memory.tsv").write_text("\t".join(MEMORY[0]))
+    (tmp_path / "in.po").write_text(
+        EMPTY_PO.partition("\n\n")[0] + '\n\nmsgid "Copy the red file"\nmsgstr ""\n'
+    )
+    command = ["translate", tmp_path / "in.po", "--model", model_folder, "--memory", tmp_path / "memory.tsv"]
+    script({COPY: -4, RIGHT: 8}, as_asked=COPY, contrasted=RIGHT)
+    code, output, errors = cli(*command, "--strict")
+    assert (code, "75%" in output, "Warning" in output) == (0, True, False)
+    assert errors.endswith("Segments: 1, with 0 warnings and 1 note (difference followed 1).\n")
+
+    script({COPY: -4, OWN: 9}, as_asked=COPY, contrasted=COPY, model_alone=OWN)
+    code, output, errors = cli(*command, "--strict")
+    assert (code, "75%" in output, OWN in output, DIFFERENCE in output) == (3, False, True, True)
+    assert errors.endswith("with 1 warning (near match 1) and 0 notes.\n")
+    assert cli(*command)[0] == 0
