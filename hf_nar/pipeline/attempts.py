@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from ..retrieval.config import KNNConfig
 from ..text.entries import Entry
 from .backends.backend import Task
@@ -10,7 +12,7 @@ from .trial import Trial, Way
 
 
 def run_trials(task: Task, decoder: Decoder, trials: Sequence[Trial], batch_size: int) -> None:
-    log_probs: dict[Entry, float] = {}
+    log_probs: dict[Entry, np.ndarray] = {}
     for way in Way:
         rewordings = {trial: rewording for trial in trials if (rewording := trial.rewording(way))}
         if not rewordings:

@@ -67,5 +67,6 @@ class Finisher:
         return candidate._replace(flags=candidate.flags + found)
 
     def _likeliest(self, options: list[str]) -> int:
-        log_probs = self._scorer.log_probs([Entry("", self._masked.text, option) for option in options])
-        return log_probs.index(max(log_probs))
+        pairs = [Entry("", self._masked.text, option) for option in options]
+        totals = [log_probs.sum() for log_probs in self._scorer.log_probs(pairs)]
+        return totals.index(max(totals))

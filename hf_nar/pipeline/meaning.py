@@ -10,6 +10,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
 from ..text.differences import Difference, Wording
 from ..text.entries import Entry
 from ..text.flags import Flag, Kind
@@ -19,13 +21,14 @@ _MIN_OVERLAP = 0.5
 _MIN_OVERLAP_WITH_SEVERAL_DIFFERENCES = 0.6
 _MAX_DIFFERENCES = 4
 _ENTRIES_COMPARED = 12
+_TARGET_WEIGHT = 0.5
 # In nats. A lone difference needs most, since there the memory is strong enough to put a third word in.
 _MIN_MARGIN = 0.5
 _MIN_LONE_MARGIN = 5.0
 _MIN_COPY_MARGIN = 2.0
-# Under this, the model's own translation is only more literal, and another may fall this far short of it.
-_MIN_TELLING_MARGIN = 4.5
-_MAX_SHORTFALL = 2.5
+_MIN_TOKEN_MARGIN = -4.0
+_MIN_TELLING_MARGIN = 4.5  # under it, the model's own translation may be only more literal
+_SYNONYM_MARGIN = 2.5  # under it, the model sees next to no difference
 
 
 class Evidence(NamedTuple):
@@ -94,6 +97,8 @@ class NearMatch:
         ours, written = Wording(difference.ours.text).vocabulary, evidence.translation
         if self._is_attested(ours, written, own):
             return _MIN_MARGIN
+        if ours and written.vocabulary < self._offered.vocabulary:  # their words went, and none came for ours
+            return _MIN_LONE_MARGIN if own is None else math.inf
         # Leaving a word untranslated is the easiest way to a large margin.
         borrowed = (ours & written.vocabulary) - (own.translation.vocabulary if own else set())
         return math.inf if evidence.is_contrasted and borrowed else _MIN_LONE_MARGIN
@@ -133,12 +138,30 @@ class NearMatch:
         return [(Wording(entry.source), Wording(entry.target)) for entry in self._examples]
 
 
+def margin_of(log_probs: np.ndarray, rivals: np.ndarray) -> float:
+    """The margin, from each token's log-probability given the source and given the rival."""
+    if not len(log_probs) or len(log_probs) != len(rivals):  # a pair that is too long for the model has none
+        return math.inf
+    by_token = np.nan_to_num(log_probs, neginf=0.0) - np.nan_to_num(rivals, neginf=0.0)
+    # The entry's word may stand beside the source's, whose gain would hide it.
+    return float(
+        min(by_token.sum(), by_token.min()) if by_token.min() < _MIN_TOKEN_MARGIN else by_token.sum()
+    )
+
+
 def _fair_margin(own: float) -> float:
     """What can be asked of another translation, given the margin of the model's own."""
-    return own / 2 if own >= _MIN_TELLING_MARGIN else min(own - _MAX_SHORTFALL, 0.0)
+    return own / 2 if own >= _SYNONYM_MARGIN else own - _SYNONYM_MARGIN
 
 
-def closest_entry(source: Wording, examples: Sequence[Entry]) -> Entry | None:
-    overlaps = {entry: source.overlap(Wording(entry.source)) for entry in examples[:_ENTRIES_COMPARED]}
-    best = max(overlaps, key=overlaps.__getitem__, default=None)
-    return best if best and overlaps[best] >= _MIN_OVERLAP else None
+def close_entries(source: Wording, examples: Sequence[Entry]) -> dict[Entry, float]:
+    """Those that could override the source, with their overlaps, closest first."""
+    overlaps = [(entry, source.overlap(Wording(entry.source))) for entry in examples[:_ENTRIES_COMPARED]]
+    return dict(sorted((pair for pair in overlaps if pair[1] >= _MIN_OVERLAP), key=lambda pair: -pair[1]))
+
+
+def followed_entry(close: dict[Entry, float], translation: Wording) -> Entry:
+    """The close entry that a translation is likeliest to have taken its words from."""
+    return max(
+        close, key=lambda entry: close[entry] + _TARGET_WEIGHT * translation.overlap(Wording(entry.target))
+    )

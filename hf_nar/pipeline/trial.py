@@ -4,6 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+import numpy as np
+
 from ..text.checks import OMITTED, may_omit, omits, sentence_ends
 from ..text.differences import Difference, Wording
 from ..text.entries import Entry
@@ -12,7 +14,7 @@ from ..text.masking import Masked
 from ..text.rewording import AsSentence, InParts, Rewording, is_shouted
 from .decoder import Hypothesis, Request
 from .finishing import Candidate, Finisher
-from .meaning import Evidence, NearMatch, closest_entry
+from .meaning import Evidence, NearMatch, close_entries, followed_entry, margin_of
 from .translation import Translation, match_percent
 
 # The faults that no repair can mend.
@@ -50,7 +52,8 @@ class Trial:
     def __init__(self, masked: Masked, examples: list[Entry], finisher: Finisher) -> None:
         self._masked, self._examples, self._finisher = masked, examples, finisher
         self._wording = Wording(masked.text)
-        self._closest = examples[0] if masked.tags_only else closest_entry(self._wording, examples)
+        self._close = close_entries(self._wording, examples)
+        self._closest = examples[0] if masked.tags_only else next(iter(self._close), None)
         self._near_match: NearMatch | None = None
         self._attempts: dict[Way, _Attempt] = {}
         self._in_parts = ""  # a translation made part by part, which shows how long a whole one is
@@ -99,7 +102,10 @@ class Trial:
             self._finisher.best(hypotheses, wanted, rewording), hypotheses[0].passes, rewording.flags
         )
         if way is Way.AS_ASKED and self._closest and not self._masked.tags_only:
-            self._near_match = NearMatch(self._wording, self._closest, self._examples, Wording(attempt.text))
+            written = Wording(attempt.text)
+            self._near_match = NearMatch(
+                self._wording, followed_entry(self._close, written), self._examples, written
+            )
         self._attempts[way] = attempt
         if len(rewording.parts) > 1 and not attempt.broken:
             self._in_parts = attempt.text
@@ -113,9 +119,9 @@ class Trial:
         rivals = [near.rival(difference) for difference in near.differences] if near else []
         return [Entry("", source, text) for source in (self._masked.text, *rivals) if rivals]
 
-    def take_scores(self, way: Way, log_probs: Mapping[Entry, float]) -> None:
+    def take_scores(self, way: Way, log_probs: Mapping[Entry, np.ndarray]) -> None:
         scores = [log_probs[pair] for pair in self.pairs_to_score(way)]
-        self._attempts[way].margins = [scores[0] - rival for rival in scores[1:]]
+        self._attempts[way].margins = [margin_of(scores[0], rival) for rival in scores[1:]]
 
     def translations(self) -> list[Translation]:
         way, source = self._best(), self._masked.source

@@ -59,9 +59,9 @@ class KeyMaker:
                     keys[index] = Keys(vectors[row, :end].copy(), tokens, log_probs[row, :end].numpy())
         return keys
 
-    def log_probs(self, pairs: Sequence[Entry]) -> list[float]:
-        """What the model alone gives each whole target."""
-        return [float(keys.log_probs.sum(dtype=float)) for keys in self.compute(pairs)]
+    def log_probs(self, pairs: Sequence[Entry]) -> list[np.ndarray]:
+        """What the model alone gives each token of each target."""
+        return [keys.log_probs.astype(float) for keys in self.compute(pairs)]
 
     def _batches(self, sources: list[list[int]], targets: list[list[int]]) -> Iterator[list[int]]:
         """Bands of like target length, each cut up by source length, so that neither side is much padded."""

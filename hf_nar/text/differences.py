@@ -24,9 +24,8 @@ class Wording:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        blanked = replace_spans(text, [(span, " " * len(span.text)) for span in find_markup(text)])
-        self._found = list(LETTERS.finditer(blanked))
-        self.words = [word[0].casefold() for word in self._found]
+        self._blanked = replace_spans(text, [(span, " " * len(span.text)) for span in find_markup(text)])
+        self.words = [word.casefold() for word in LETTERS.findall(self._blanked)]
 
     @cached_property
     def vocabulary(self) -> set[str]:
@@ -58,8 +57,9 @@ class Wording:
 
     def span(self, start: int, end: int) -> Span:
         """Where the words from `start` to `end` stand or, if there are none, would stand."""
+        found = list(LETTERS.finditer(self._blanked))
         if start < end:
-            left, right = self._found[start].start(), self._found[end - 1].end()
+            left, right = found[start].start(), found[end - 1].end()
         else:
-            left = right = self._found[start - 1].end() if start else 0
+            left = right = found[start - 1].end() if start else 0
         return Span("words", left, right, self.text[left:right])

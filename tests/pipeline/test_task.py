@@ -2,6 +2,7 @@ import json
 import pickle
 from itertools import chain, repeat
 
+import numpy as np
 import pytest
 import torch
 from transformers import GenerationConfig, pipeline
@@ -277,7 +278,7 @@ def test_a_beam_that_keeps_the_number_wins_and_otherwise_the_source_does(make, m
 
 def test_explain_gives_matches_supplied_words_and_flags(make, model_writes, monkeypatch):
     monkeypatch.setattr(
-        KeyMaker, "log_probs", lambda _, pairs: [-9.0 * ("red" in pair.source) for pair in pairs]
+        KeyMaker, "log_probs", lambda _, pairs: [np.array([-9.0 * ("red" in pair.source)]) for pair in pairs]
     )
     outputs = chain([["ein kleines Heim"]], repeat(["ein kleines Haus"]))
     model_writes(lambda _: next(outputs))

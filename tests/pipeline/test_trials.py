@@ -1,5 +1,6 @@
 """The checks and the other ways, with a scripted model."""
 
+import numpy as np
 import pytest
 from transformers import pipeline
 
@@ -18,7 +19,8 @@ DIFFERENCE = "the source has 'Copy' where entry 1 has 'Move'"
 def script(monkeypatch):
     """Say what the model writes in each way, and each text's margin. Gives the ways that were tried."""
 
-    def install(margins=None, **by_way):
+    def install(margins=(), **by_way):
+        margins = dict(margins)
         tried, requests = [], Trial.requests
         monkeypatch.setattr(
             Trial, "requests", lambda self, way, one: tried.append(way) or requests(self, way, one)
@@ -29,7 +31,10 @@ def script(monkeypatch):
             return [[Hypothesis(write(one.model_text) if callable(write) else write)] for one in some]
 
         def log_probs(_, pairs):
-            return [-(margins or {}).get(pair.target, 0.0) * (pair.source == MEMORY[0][0]) for pair in pairs]
+            return [
+                -np.array(margins.get(pair.target, 0.0), ndmin=1) * (pair.source == MEMORY[0][0])
+                for pair in pairs
+            ]
 
         monkeypatch.setattr(Decoder, "__call__", decode)
         monkeypatch.setattr(KeyMaker, "log_probs", log_probs)
@@ -68,11 +73,16 @@ def test_a_copy_that_fits_the_entry_better_gives_way_with_a_note(script, transla
 
 @pytest.mark.parametrize(
     ("second", "margin"),
-    [(COPY, -4), ("Rote Datei löschen", 3), ("Rote Datei copy", 12), ("Datei Datei Datei", 12)],
+    [
+        (COPY, -4),
+        ("Rote Datei löschen", 3),
+        ("Rote Datei copy", 12),
+        ("Datei Datei Datei", 12),
+        ("Rote Datei kopieren verschieben", [14, -6]),
+        ("Rote Datei", 4.9),
+    ],
 )
-def test_the_models_own_translation_beats_a_wrong_a_borrowed_or_a_looping_one(
-    script, translate, second, margin
-):
+def test_the_models_own_translation_beats_any_other_that_is_wrong(script, translate, second, margin):
     script(
         {COPY: -4, second: margin, OWN: 9}, as_asked=COPY, contrasted=second, reworded=COPY, model_alone=OWN
     )
@@ -93,6 +103,11 @@ def test_a_copy_stays_between_synonyms_and_is_flagged(script, translate, margin,
     text, flags, warnings = translate("Shift the red file", MEMORY)
     assert (text, bool(warnings)) == (COPY, is_warning)
     assert is_warning or flags == ["the translation is that of entry 1, whose source differs"]
+
+
+def test_of_two_close_entries_the_one_that_was_copied_counts(script, translate):
+    script({COPY: -4, RIGHT: 8}, as_asked=COPY, contrasted=RIGHT)
+    assert translate("Copy the red file", [*MEMORY, ("Copy the red dog", "Roten Hund kopieren")])[0] == RIGHT
 
 
 def test_case_and_punctuation_are_no_difference(script, translate):
