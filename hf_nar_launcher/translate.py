@@ -24,7 +24,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--explain", type=Path, metavar="PAGE.html", help="also write a page of matches and flags"
     )
-    parser.add_argument("--strict", action="store_true", help="exit with 3 if a segment has a warning")
+    parser.add_argument("--strict", action="store_true", help="exit with 3 if a warning remains")
     parser.add_argument("--batch-size", type=options.positive_int, metavar="N")
     parser.add_argument(
         "--beams", dest="num_beams", type=options.positive_int, metavar="N", help="default: the model's own"

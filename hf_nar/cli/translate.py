@@ -1,6 +1,7 @@
 """hf-nar translate"""
 
 import argparse
+import logging
 import os
 import sys
 from functools import cache, partial
@@ -15,8 +16,10 @@ from ..pipeline.plan import JobFile, Languages, Opener, check_outputs
 from ..pipeline.setup import Setup
 from ..pipeline.translation import Translation, log_flags
 from ..retrieval.store import find_store
-from ..text.flags import summary
+from ..text.flags import Flag, summary
 from . import options
+
+logger = logging.getLogger(__name__)
 
 _WARNINGS_REMAIN = 3  # as an exit code, apart from 1 for an error and 2 for wrong usage
 
@@ -45,10 +48,12 @@ def run(arguments: argparse.Namespace) -> int:
     if len(journal):
         print("hf-nar: Resuming an interrupted job.", file=sys.stderr)
     explained = []
-    translations: list[Translation] = []
+    flags: list[Flag] = []
+    segment_count = 0
     for finished in run_job(files, models.worker_for, journal):
         _report(finished, writes_folder)
-        translations += finished.translations
+        segment_count += len(finished.translations)
+        flags += [flag for one in finished.translations for flag in one.flags] + finished.flags
         if finished.file.output is None:
             sys.stdout.buffer.write(finished.data)
             sys.stdout.buffer.flush()
@@ -56,8 +61,7 @@ def run(arguments: argparse.Namespace) -> int:
             explained += models.explained(finished)
     if arguments.explain:
         write_whole(arguments.explain, explanation_page(explained, arguments.model).encode())
-    flags = [flag for translation in translations for flag in translation.flags]
-    print(f"hf-nar: Segments: {len(translations)}, with {summary(flags)}.", file=sys.stderr)
+    print(f"hf-nar: Segments: {segment_count}, with {summary(flags)}.", file=sys.stderr)
     return _WARNINGS_REMAIN if arguments.strict and any(flag.is_warning for flag in flags) else 0
 
 
@@ -84,6 +88,8 @@ def _report(finished: Finished, names_file: bool) -> None:
         name = file.output if file.adds_to_output else file.path or "Standard input"
         print(f"hf-nar: {name} has no empty targets to fill.", file=sys.stderr)
     log_flags(finished.sources, finished.translations)
+    for flag in finished.flags:
+        logger.warning("Check %s: %s.", file.output or file.path or "the output", flag.message)
 
 
 class _Models:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .reading import decode_text
-from .targets import Target
+from .targets import Filled, Target
 
 
 class TextDocument:
@@ -13,9 +13,10 @@ class TextDocument:
         text = decode_text(data)
         self.sources = text.removesuffix("\n").split("\n") if text else []
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
+    def filled(self, targets: Sequence[Target]) -> Filled:
         # A memory's target may hold a line break, which would shift every line after it.
-        return "".join(target.text.replace("\r", "").replace("\n", " ") + "\n" for target in targets).encode()
+        lines = (target.text.replace("\r", "").replace("\n", " ") + "\n" for target in targets)
+        return Filled("".join(lines).encode())
 
 
 def open_text(path: Path, src_lang: str | None, tgt_lang: str | None) -> TextDocument:

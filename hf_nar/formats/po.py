@@ -1,6 +1,5 @@
 """A PO file whose empty targets are filled in."""
 
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
@@ -12,10 +11,8 @@ from ..text.languages import same_language
 from .catalogs import catalog_languages, open_catalog, plural_form
 from .po_comments import marked
 from .reading import naming_errors
-from .targets import Target
+from .targets import Filled, Target
 from .units import is_reversed
-
-logger = logging.getLogger(__name__)
 
 _STRINGS = r'(?:\s*+".*+\n)++'
 _TARGET = rf"\s*+msgstr(?:\[(\d+)\])?{_STRINGS}"
@@ -80,9 +77,8 @@ class PoDocument:
         if len(blocks) != len(entries):
             raise ValueError("Its entries are laid out in an unusual way. Pass it through msgcat first.")
         self._entries = list(zip(blocks, entries, strict=True))
-        self._singular = (
-            plural_form(catalog, 1) if plural_form(catalog, 1) != plural_form(catalog, 5) else None
-        )
+        singular = plural_form(catalog, 1)
+        self._singular = singular if singular != plural_form(catalog, 5) else None
 
     def _choose(self, redoes_fuzzy: bool) -> None:
         self._empty = [
@@ -92,14 +88,17 @@ class PoDocument:
         ]
         self.sources = [source for _, _, wanted in self._empty for source in wanted.values()]
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
+    def filled(self, targets: Sequence[Target]) -> Filled:
         remaining = iter(targets)
         pieces, position = [self._bom], 0
+        warnings = []
         for block, entry, wanted in self._empty:
-            written = {
-                form: _checked(self._encodable(next(remaining)), source, len(entry.msgstr_plural))
-                for form, source in wanted.items()
-            }
+            written = {}
+            for form, source in wanted.items():
+                given = next(remaining)
+                written[form] = _checked(self._encodable(given), source, len(entry.msgstr_plural))
+                added = written[form].warnings[len(given.warnings) :]
+                warnings += [f"at {source[:60]!r}, {warning}" for warning in added]
             lines = [
                 self._target_line(found[1], written[form].text) if form in written else found[0]
                 for found in re.finditer(_TARGET, block["targets"])
@@ -114,7 +113,7 @@ class PoDocument:
             ]
             position = block.end()
         text = "".join(pieces) + self._text[position:]
-        return text.removesuffix(self._newline * self._unended).encode(self._encoding)
+        return Filled(text.removesuffix(self._newline * self._unended).encode(self._encoding), warnings)
 
     def _target_line(self, form: str | None, text: str) -> str:
         escaped = re.sub(r"[\x00-\x1f]", lambda found: f"\\{ord(found[0]):03o}", polib.escape(text))
@@ -129,9 +128,6 @@ class PoDocument:
         if text.encode(self._encoding, "replace").decode(self._encoding) == text:
             return target
         plain = text.translate(_PLAIN_PUNCTUATION).encode(self._encoding, "replace").decode(self._encoding)
-        logger.warning(
-            "Wrote %r for %r, because the file's character set is %s.", plain, text, self._encoding
-        )
         return target._replace(text=plain).with_warning(f"replaced characters that {self._encoding} lacks")
 
 

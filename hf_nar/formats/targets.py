@@ -22,6 +22,13 @@ class Target(NamedTuple):
         return self._replace(warnings=(*self.warnings, warning))
 
 
+class Filled(NamedTuple):
+    """A translated file."""
+
+    data: bytes
+    warnings: Sequence[str] = ()  # its own, such as a message that was left untranslated
+
+
 class Document(Protocol):
     """A file to translate."""
 
@@ -33,7 +40,7 @@ class Document(Protocol):
     @property
     def tgt_lang(self) -> str | None: ...
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
+    def filled(self, targets: Sequence[Target]) -> Filled:
         """The translated file, given a target for each source."""
 
 

@@ -1,7 +1,6 @@
 """XLIFF 1.2 and 2.0, with the Trados and memoQ dialects: as a memory, and as a file to fill in."""
 
 import copy
-import logging
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -13,14 +12,12 @@ from .inline import TaggedText
 from .language_tags import language_tag
 from .reading import naming_errors, read_bytes
 from .saved import BYTE_ORDER_MARKS, byte_order_mark
-from .targets import Target
+from .targets import Filled, Target
 from .units import Unit, is_reversed
 from .xliff_marks import mark_unit
 from .xliff_segments import Segment, file_languages, find_segments, needs_translating, segment_marks
 from .xliff_updates import add_new_units
 from .xml import PARSER_OPTIONS, add_after, clear_errors, local_name, plain_text
-
-logger = logging.getLogger(__name__)
 
 
 def read_xliff(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
@@ -50,11 +47,12 @@ class XliffDocument:
     ) -> None:
         self._data = path.read_bytes()
         self._root = _parse(self._data)
+        self._changed_ids: list[str] = []
         if existing:
             with naming_errors(str(existing)):
                 source, self._data = self._root, existing.read_bytes()
                 self._root = _parse(self._data)
-                add_new_units(source, self._root)
+                self._changed_ids = add_new_units(source, self._root)
         files = list(self._root.iter("{*}file"))
         stated = file_languages(files[0]) if files else (None, None)
         self.src_lang, self.tgt_lang = src_lang or stated[0], tgt_lang or stated[1]
@@ -73,19 +71,20 @@ class XliffDocument:
         ]
         self.sources = [tagged.text for _, tagged in self._empty]
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
+    def filled(self, targets: Sequence[Target]) -> Filled:
         units = defaultdict(list)
+        warnings = [f"kept unit {name}, although its source has changed" for name in self._changed_ids]
         for (segment, tagged), target in zip(self._empty, targets, strict=True):
             try:
                 tagged.write(target.text, _make_target(segment))
             except ValueError as error:
-                logger.warning("Left unit %s empty: %s.", segment.id, error)
+                warnings.append(f"left unit {segment.id} empty: {error}")
             else:
                 units[segment.unit].append((segment, target))
         for unit, written in units.items():
             mark_unit(unit, written)
             self._name_language(unit)
-        return self._serialise()
+        return Filled(self._serialise(), warnings)
 
     def _name_language(self, unit: etree._Element) -> None:
         """A file with targets must name their language."""

@@ -1,7 +1,6 @@
 """Adding a source file's new units to the XLIFF file that holds its earlier translation."""
 
 import copy
-import logging
 
 from lxml import etree
 
@@ -9,10 +8,10 @@ from ..text.languages import same_language
 from .xliff_segments import UNITS, file_languages
 from .xml import append, local_name, plain_text, remove
 
-logger = logging.getLogger(__name__)
 
-
-def add_new_units(source: etree._Element, target: etree._Element) -> None:
+def add_new_units(source: etree._Element, target: etree._Element) -> list[str]:
+    """Add the units that `target` lacks, and return the ids of those whose source has changed."""
+    changed_ids = []
     source_files, target_files = list(source.iter("{*}file")), list(target.iter("{*}file"))
     if source.tag != target.tag or len(source_files) != len(target_files):
         raise ValueError(
@@ -28,7 +27,8 @@ def add_new_units(source: etree._Element, target: etree._Element) -> None:
             if (known := units.get(unit.get("id"))) is None:
                 append(end, copy.deepcopy(unit))
             elif _source_text(known) != _source_text(unit):
-                logger.warning("Kept unit %s as it was, although its source has changed.", unit.get("id"))
+                changed_ids.append(unit.get("id", ""))
+    return changed_ids
 
 
 def _drop_targets(file: etree._Element) -> None:

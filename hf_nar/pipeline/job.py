@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 from ..families.identity import ModelIdentity
 from ..formats.targets import Target
 from ..formats.writing import write_whole
+from ..text.flags import Flag, Kind
 from . import collector
 from .journal import Journal
 from .plan import JobFile
@@ -33,6 +34,7 @@ class Finished(NamedTuple):
     data: bytes  # already written, if the file has an output
     sources: list[str]
     translations: list[Translation]  # with those that an earlier, interrupted run made for the file
+    flags: list[Flag]  # the document's own, which belong to no translation
 
 
 def run_job(
@@ -65,18 +67,23 @@ def _finish(file: JobFile, worker: Worker | None, journal: Journal) -> Finished:
     sources = file.document.sources
     translations = _translate(sources, worker, journal) if worker else []
     with collector.paused():
-        data = file.document.filled(list(map(as_target, translations)))
+        data, warnings = file.document.filled(list(map(as_target, translations)))
     if file.output is None:
-        return Finished(file, data, sources, translations)
+        return Finished(file, data, sources, translations, _as_flags(warnings))
     earlier = journal.earlier(file.output) if file.adds_to_output else []
     if set(sources) < {source for source, _ in earlier}:
         sources, translations = [source for source, _ in earlier], [one for _, one in earlier]
+        warnings = list(dict.fromkeys([*journal.earlier_warnings(file.output), *warnings]))
     elif worker:
-        journal.add_output(file.output, worker.fingerprint, sources)
+        journal.add_output(file.output, worker.fingerprint, sources, warnings)
     if not (file.adds_to_output and file.output.read_bytes() == data):
         file.output.parent.mkdir(parents=True, exist_ok=True)
         write_whole(file.output, data)
-    return Finished(file, data, sources, translations)
+    return Finished(file, data, sources, translations, _as_flags(warnings))
+
+
+def _as_flags(warnings: Sequence[str]) -> list[Flag]:
+    return [Flag(Kind.DOCUMENT, warning) for warning in warnings]
 
 
 def _translate(sources: list[str], worker: Worker, journal: Journal) -> list[Translation]:

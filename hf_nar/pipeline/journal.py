@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 from ..formats.writing import is_stream, naming_file
-from ..text.entries import Entry
 from ..text.flags import Flag, Kind
 from .translation import Translation
 
@@ -20,6 +19,7 @@ class Journal:
         self._path = path
         self._translations: dict[tuple[str, str], Translation] = {}
         self._outputs: dict[str, tuple[str, list[str]]] = {}
+        self._warnings: dict[str, list[str]] = {}
         if path and path.exists():
             with path.open("rb") as file:
                 for line in file:
@@ -48,14 +48,19 @@ class Journal:
             {"settings": fingerprint, "source": source, **vars(one)} for source, one in translations.items()
         )
 
-    def add_output(self, output: Path, fingerprint: str, sources: list[str]) -> None:
+    def add_output(self, output: Path, fingerprint: str, sources: list[str], warnings: Sequence[str]) -> None:
         """Note what goes into a file, which cannot be told from it once its gaps are filled."""
-        self._append([{"settings": fingerprint, "output": str(output.resolve()), "sources": sources}])
+        name = str(output.resolve())
+        self._append([{"settings": fingerprint, "output": name, "sources": sources, "warnings": warnings}])
 
     def earlier(self, output: Path) -> list[tuple[str, Translation]]:
         """The sources and translations that an interrupted run had for a file."""
         fingerprint, sources = self._outputs.get(str(output.resolve()), ("", []))
         return [(source, found) for source in sources if (found := self.get(fingerprint, source))]
+
+    def earlier_warnings(self, output: Path) -> list[str]:
+        """The warnings of its own that a file had in an interrupted run."""
+        return self._warnings.get(str(output.resolve()), [])
 
     def remove(self) -> None:
         if self._path:
@@ -65,10 +70,10 @@ class Journal:
         fingerprint = record.pop("settings")
         if "output" in record:
             self._outputs[record["output"]] = fingerprint, record["sources"]
+            self._warnings[record["output"]] = record["warnings"]
             return
         source = record.pop("source")
         record["flags"] = [Flag(Kind(kind), *rest) for kind, *rest in record["flags"]]
-        record["matches"] = [(piece, Entry(*entry)) for piece, entry in record["matches"]]
         self._translations[fingerprint, source] = Translation(**record)
 
     def _append(self, records: Iterable[dict[str, Any]]) -> None:

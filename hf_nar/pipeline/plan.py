@@ -1,6 +1,5 @@
 """Which files a job reads and writes, settled before any work is done."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,11 +12,9 @@ from ..formats.folders import find_documents
 from ..formats.plain import TextDocument
 from ..formats.reading import naming_errors
 from ..formats.registry import TEXT, Format
-from ..formats.targets import Document, HasFuzzy, Target
+from ..formats.targets import Document, Filled, HasFuzzy, Target
 from ..text.segments import check_length
 from . import collector
-
-logger = logging.getLogger(__name__)
 
 Languages = tuple[str | None, str | None]
 
@@ -35,12 +32,13 @@ class _Kept:
 
     src_lang = tgt_lang = None
 
-    def __init__(self, path: Path) -> None:
-        self._path = path
+    def __init__(self, path: Path, source: Path) -> None:
+        self._path, self._is_stale = path, source.stat().st_mtime > path.stat().st_mtime
         self.sources: list[str] = []
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
-        return self._path.read_bytes()
+    def filled(self, targets: Sequence[Target]) -> Filled:
+        warning = "kept it, although its source is newer. Delete it to have it translated again"
+        return Filled(self._path.read_bytes(), [warning] * self._is_stale)
 
 
 @dataclass(frozen=True)
@@ -67,11 +65,7 @@ class Opener:
         is_kept = self.updates and not is_in_place and output and output.is_file() and output.stat().st_size
         existing = output if is_kept else None
         if existing and not row.open_update:
-            if path.stat().st_mtime > existing.stat().st_mtime:
-                logger.warning(
-                    "Kept %s, although %s is newer. Delete it to translate that again.", output, path
-                )
-            return JobFile(path, row, _Kept(existing), output, adds_to_output=True)
+            return JobFile(path, row, _Kept(existing, path), output, adds_to_output=True)
         with collector.paused():
             document = open_document(path, *self._languages_for(row), self.format_name, existing)
         return self._checked(JobFile(path, row, document, output, is_in_place or existing is not None))

@@ -21,6 +21,7 @@ class Kind(StrEnum):
     GUESSED_PLACE = "guessed place"
     REORDERED = "reordered"
     LOST_CHARACTER = "lost character"
+    DOCUMENT = "document"
     # The rest are notes.
     DIFFERENCE_FOLLOWED = "difference followed"
     COPIED_ENTRY = "copied entry"

@@ -96,7 +96,7 @@ def test_a_folder_is_translated_and_kept_up_to_date(translate, seen):
         "b/c.txt": "Hund\n",
         "f.ftl": "f = CAT",
     }
-    assert "en/b/c.txt is newer" in errors
+    assert "Check en/de/b/c.txt: kept it, although its source is newer" in errors
 
 
 def test_format_overrides_the_name_and_picks_from_a_folder(translate, seen, monkeypatch):
@@ -158,6 +158,22 @@ def test_an_interrupted_job_resumes_with_its_warnings(translate, seen, update):
     assert (code, seen) == (0, ["odd", "b", "c", "d", "stop"])
     assert contents("de") == {"a.json": '{"a": "ODD"}', "a.txt": "ODD\n", "b.txt": "B\nC\nD\nSTOP\n"}
     assert errors.count("Check segment 1 ('odd'): is odd.") == 2
+
+
+def test_a_documents_own_warning_is_counted_and_fails_a_strict_job(translate, seen):
+    write({"a.json": '{"a": "{n, plural, one", "b": "dog"}'})
+    assert translate("a.json")[0] == 0
+    code, output, errors = translate("a.json", "--strict")
+    assert (code, json.loads(output)["b"]) == (3, "DOG")
+    assert "Check a.json: left a untranslated" in errors
+    assert "1 warning (document 1)" in errors
+
+
+def test_a_resumed_update_keeps_a_finished_documents_warnings(translate, seen):
+    write({"en/a.json": '{"a": "{n, plural, one", "b": "dog"}', "en/b.txt": "stop\n"})
+    assert translate("en", "-o", "de", "--update")[0] == 130
+    code, _, errors = translate("en", "-o", "de", "--update", "--strict")
+    assert (code, errors.count("Check de/a.json: left a untranslated")) == (3, 1)
 
 
 @pytest.mark.parametrize("change", [["--beams", 2], ["--memory", "m.csv"]])

@@ -73,7 +73,11 @@ def shout(text):
     return text
 
 
-def fill(folder, name, content, translate=shout, tgt="de"):
+def fill(*arguments, **options):
+    return fill_with_warnings(*arguments, **options).data
+
+
+def fill_with_warnings(folder, name, content, translate=shout, tgt="de"):
     (folder / name).write_bytes(content)
     document = open_document(folder / name, None, tgt)
     return document.filled([Target(translate(source)) for source in document.sources])
@@ -127,10 +131,11 @@ def test_a_target_that_only_copies_its_source_counts_as_empty(tmp_path, encoding
     assert read_entries(tmp_path / "a.xlf", "en", "de") == [("2", "dog", "dog")]
 
 
-def test_a_po_keeps_its_character_set(tmp_path, caplog):
-    filled = fill(tmp_path, "a.po", EMPTY_PO.replace("UTF-8", "ISO-8859-1").encode(), lambda _: "„Öl“")
+def test_a_po_keeps_its_character_set(tmp_path):
+    content = EMPTY_PO.replace("UTF-8", "ISO-8859-1").encode()
+    filled, warnings = fill_with_warnings(tmp_path, "a.po", content, lambda _: "„Öl“")
     assert r'msgstr[0] "\"Öl\""'.encode("latin-1") in filled
-    assert "character set is ISO-8859-1" in caplog.text
+    assert "replaced characters that ISO-8859-1 lacks" in warnings[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -163,10 +168,11 @@ def test_xliff_2_tags_may_move(tmp_path):
 
 
 @pytest.mark.parametrize("translation", ["rot", "</g1>rot<g1><g3/>", "<g1>\x01</g1><g3/>"])
-def test_a_translation_that_would_break_the_xliff_is_left_out_and_reported(tmp_path, caplog, translation):
-    filled = fill(tmp_path, "a.xlf", XLIFF_2.format("", "", "").encode(), lambda _: translation)
+def test_a_translation_that_would_break_the_xliff_is_left_out_and_reported(tmp_path, translation):
+    content = XLIFF_2.format("", "", "").encode()
+    filled, (warning,) = fill_with_warnings(tmp_path, "a.xlf", content, lambda _: translation)
     assert filled.decode() == XLIFF_2.format("", "", "<target/>")
-    assert "Left unit 1 empty" in caplog.text
+    assert "left unit 1 empty" in warning
 
 
 def test_a_file_in_other_languages_is_refused(tmp_path):
@@ -181,7 +187,7 @@ def test_real_files_keep_their_translations_and_gain_the_rest(shared_data, tmp_p
     for path in paths:
         document = open_document(path, None, None)
         copy = tmp_path / path.name
-        copy.write_bytes(document.filled([Target(source) for source in document.sources]))
+        copy.write_bytes(document.filled([Target(source) for source in document.sources]).data)
         assert open_document(copy, None, None).sources == [], path.name
         if not document.sources and path.suffix == ".po":
             assert copy.read_bytes() == path.read_bytes()

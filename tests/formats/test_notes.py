@@ -36,7 +36,7 @@ def fill(tmp_path_factory):
 
     def run(name, content, *targets, encoding="utf-8"):
         (folder / name).write_text(content, encoding)
-        return open_document(folder / name, "en", "de").filled(targets).decode(encoding)
+        return open_document(folder / name, "en", "de").filled(targets).data.decode(encoding)
 
     return run
 

@@ -2,6 +2,7 @@ import pytest
 
 from hf_nar.formats.files import is_hub_name
 from hf_nar.formats.registry import FORMATS, Format
+from hf_nar.formats.targets import Filled
 from hf_nar.formats.units import Unit
 
 
@@ -16,7 +17,7 @@ class ArrowDocument:
 
     def filled(self, targets):
         pairs = zip(self.sources, targets, strict=True)
-        return "".join(f"{source} -> {target.text}\n" for source, target in pairs).encode()
+        return Filled("".join(f"{source} -> {target.text}\n" for source, target in pairs).encode())
 
 
 @pytest.fixture

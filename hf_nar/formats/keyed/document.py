@@ -1,6 +1,5 @@
 """What keyed formats share: translating a file, updating its translation, and reading both as a memory."""
 
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -12,15 +11,13 @@ from ..language_tags import language_tag
 from ..locales import find_locale_pair
 from ..reading import naming_errors
 from ..saved import Replacement, SavedText, read_saved
-from ..targets import Target
+from ..targets import Filled, Target
 from ..units import Unit
 from .forms import plural_edits
 from .merging import Merge
 from .messages import Message
 from .plurals import CATEGORIES, Plurals
 from .trees import Key, Tree, Value
-
-logger = logging.getLogger(__name__)
 
 
 class KeyedDocument(ABC):
@@ -35,7 +32,8 @@ class KeyedDocument(ABC):
     def __init__(
         self, path: Path, src_lang: str | None, tgt_lang: str | None, existing: Path | None = None
     ) -> None:
-        self._path, self._saved = path, self.read(path)
+        self._saved = self.read(path)
+        self._warnings: list[str] = []
         self._tree = self._parse_in(self._saved.text, src_lang)
         self.src_lang, self.tgt_lang = src_lang or (self._tree.label and self._tree.label.language), tgt_lang
         borrowed_forms = self._adapt()
@@ -46,7 +44,7 @@ class KeyedDocument(ABC):
         if path.name.startswith(self.exempt_names):
             new_keys = set()
         plurals = Plurals(tgt_lang)
-        self._messages = list(self._read_messages(self._tree, plurals, path, new_keys))
+        self._messages = list(_read_messages(self._tree, plurals, self._warnings, new_keys))
         self.sources = [segment.text for *_, message in self._messages for _, segment in message.segments()]
         borrowed = plurals.borrowed | {
             node.form.category
@@ -55,7 +53,7 @@ class KeyedDocument(ABC):
         }
         if borrowed:
             names = ", ".join(category for category in CATEGORIES if category in borrowed)
-            logger.warning("%s: check the grammar of the plural forms made from 'other' (%s).", path, names)
+            self._warnings.append(f"made plural forms from 'other' ({names}), so check the grammar")
 
     @classmethod
     @abstractmethod
@@ -80,7 +78,10 @@ class KeyedDocument(ABC):
                 "It holds one language, and its counterpart was not found. The two paths must differ only "
                 f"in the language, as {src_lang}{path.suffix} and {tgt_lang}{path.suffix} do."
             )
-        sources, targets = map(cls._read_segments, pair, (src_lang, tgt_lang))
+        unread: list[str] = []
+        sources = cls._read_segments(pair[0], src_lang, unread)
+        targets = cls._read_segments(pair[1], tgt_lang, [])  # those that are not read count as missing
+        yield from [Unit(fault="invalid syntax")] * len(unread)
         for key, (name, source) in sources.items():
             if key not in targets:
                 yield Unit(name, source.text)
@@ -89,16 +90,16 @@ class KeyedDocument(ABC):
             fault = "" if source.stand_ins == target.stand_ins else "other codes"
             yield Unit(name, source.text, target.text, fault=fault)
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
+    def filled(self, targets: Sequence[Target]) -> Filled:
         translations = (target.text for target in targets)
-        edits = []
+        edits, warnings = [], list(self._warnings)
         for key, value, message in self._messages:
             sources = [segment.text for _, segment in message.segments()]
             own = list(islice(translations, len(sources)))
             if own != sources or message.has_choices:
-                written = message.written(iter(own), partial(_left, self._path, key))
+                written = message.written(iter(own), partial(_warn_left, warnings, key))
                 edits.append(Replacement(value.start, value.end, value.quote(written)))
-        return self._saved.edited(edits).encoded()
+        return Filled(self._saved.edited(edits).encoded(), warnings)
 
     def _adapt(self) -> set[str]:
         """Put in the target language and its plural categories, and give those made from "other"."""
@@ -125,7 +126,7 @@ class KeyedDocument(ABC):
         if lost := merge.new_keys - {key for key, _ in self._tree.root.walk()}:
             raise ValueError(f"Cannot add {_name(min(lost))} to it: it is laid out unlike its source.")
         for key in merge.mismatches:
-            logger.warning("%s: kept %s, although its source has other parts now.", self._path, _name(key))
+            self._warnings.append(f"kept {_name(key)}, although its source has other parts now")
         return merge.new_keys
 
     @classmethod
@@ -135,20 +136,10 @@ class KeyedDocument(ABC):
             raise ValueError(f"It names its language as '{tree.label.language}', not '{language}'.")
         return tree
 
-    @staticmethod
-    def _read_messages(
-        tree: Tree, plurals: Plurals, path: Path, keys: set[Key] | None = None
-    ) -> Iterator[tuple[Key, Value, Message]]:
-        for key, node in tree.root.walk():
-            is_record_id = len(key) > 1 and key[-1] in ("id", "key") and key[-2].isdecimal()
-            if node.value and not is_record_id and (keys is None or key in keys):
-                try:
-                    yield key, node.value, Message(node.value.read(), plurals)
-                except ValueError as error:
-                    _left(path, key, str(error))
-
     @classmethod
-    def _read_segments(cls, path: Path, language: str) -> dict[object, tuple[str, Message]]:
+    def _read_segments(
+        cls, path: Path, language: str, unread: list[str]
+    ) -> dict[object, tuple[str, Message]]:
         with naming_errors(path.name):
             tree = cls._parse_in(cls.read(path).text, language)
         # The items of two lists are counterparts only if the lists are equally long.
@@ -160,14 +151,26 @@ class KeyedDocument(ABC):
                 _name(key + labels[1::2]),
                 segment,
             )
-            for key, _, message in cls._read_messages(tree, Plurals(None), path)
+            for key, _, message in _read_messages(tree, Plurals(None), unread)
             for labels, segment in message.segments()
         }
+
+
+def _read_messages(
+    tree: Tree, plurals: Plurals, warnings: list[str], keys: set[Key] | None = None
+) -> Iterator[tuple[Key, Value, Message]]:
+    for key, node in tree.root.walk():
+        is_record_id = len(key) > 1 and key[-1] in ("id", "key") and key[-2].isdecimal()
+        if node.value and not is_record_id and (keys is None or key in keys):
+            try:
+                yield key, node.value, Message(node.value.read(), plurals)
+            except ValueError as error:
+                _warn_left(warnings, key, str(error))
 
 
 def _name(key: Key) -> str:
     return ".".join(filter(None, key))
 
 
-def _left(path: Path, key: Key, cause: str) -> None:
-    logger.warning("%s: left %s untranslated: %s.", path, _name(key), cause.removesuffix("."))
+def _warn_left(warnings: list[str], key: Key, cause: str) -> None:
+    warnings.append(f"left {_name(key)} untranslated: {cause.removesuffix('.')}")

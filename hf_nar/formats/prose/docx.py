@@ -9,7 +9,7 @@ from ...text.languages import base_language
 from ..archives import open_archive, repacked
 from ..language_tags import language_tag
 from ..reading import naming_errors
-from ..targets import Target
+from ..targets import Filled, Target
 from ..xml import PARSER_OPTIONS, clear_errors
 from .docx_runs import Story, write_paragraph
 from .paragraphs import Kind, Paragraph, Part
@@ -24,7 +24,7 @@ _KINDS = [_BODY, *(f"{_WORD}{name}+xml" for name in ("header", "footer", "footno
 
 class DocxDocument:
     def __init__(self, path: Path, src_lang: str | None, tgt_lang: str | None) -> None:
-        self._path, self.src_lang, self.tgt_lang = path, src_lang, tgt_lang
+        self.src_lang, self.tgt_lang = src_lang, tgt_lang
         data = path.read_bytes()
         if data.startswith(_OLE_SIGNATURE):
             raise ValueError("It has a password, or is in the old .doc format. Save it as a plain .docx.")
@@ -37,20 +37,21 @@ class DocxDocument:
             for source in paragraph.sources
         ]
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
+    def filled(self, targets: Sequence[Target]) -> Filled:
         translations = iter([target.text for _, target in zip(self.sources, targets, strict=True)])
         replaced = {}
+        warnings: list[str] = []
         for name in self._names:
             root = self._parse(name)
             for element, paragraph in _paragraphs(root):
-                parts = paragraph.translated(translations, self._path)
+                parts = paragraph.translated(translations, warnings.append)
                 if parts != paragraph.parts and _is_picture(element):
                     element.set("descr", "".join(part.text for part in parts))
                 elif parts != paragraph.parts:
                     write_paragraph(element, parts)
             self._rename_language(root)
             replaced[name] = etree.tostring(root, encoding="UTF-8", xml_declaration=True, standalone=True)
-        return repacked(self._archive, replaced)
+        return Filled(repacked(self._archive, replaced), warnings)
 
     def _find_parts(self) -> list[str]:
         names = {name.lower(): name for name in self._archive.namelist()}

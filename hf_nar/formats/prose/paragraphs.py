@@ -1,18 +1,14 @@
 """A paragraph of any format as segments with numbered tags, and their translations as a paragraph."""
 
-import logging
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import Enum, auto
 from functools import partial
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..inline import free_tag_name, split_at_tags
 from ..xml import MAX_DEPTH, NOT_XML
 from .sharing import share_out
-
-logger = logging.getLogger(__name__)
 
 
 class Kind(Enum):
@@ -88,12 +84,12 @@ class Paragraph:
     def sources(self) -> list[str]:
         return [passage.source for passage in self._passages]
 
-    def translated(self, translations: Iterator[str], path: Path) -> list[Part]:
-        """The parts with a translation for each source, and all the markup. Warnings name the `path`."""
+    def translated(self, translations: Iterator[str], warn: Callable[[str], None]) -> list[Part]:
+        """The parts with a translation for each source, and all the markup."""
         parts, position = [], 0
         for passage in self._passages:
             parts += self.parts[position : passage.places.start]
-            parts += passage.translated(next(translations), path)
+            parts += passage.translated(next(translations), warn)
             position = passage.places.stop
         return parts + self.parts[position:]
 
@@ -165,17 +161,17 @@ class _Passage:
         self._text = "".join(pieces)
         self.source = self._with_spaces_outside_tags(self._text).strip()
 
-    def translated(self, translation: str, path: Path) -> list[Part]:
+    def translated(self, translation: str, warn: Callable[[str], None]) -> list[Part]:
         translation = NOT_XML.sub("", translation).strip()
         words = re.sub(rf"</?{self._name}\d+/?>", "", translation).strip()
         if not words:
-            logger.warning("%s: Kept %r as it is: its translation is empty.", path, self.source[:60])
+            warn(f"left {self.source[:60]!r} untranslated: its translation is empty")
         if not words or translation == self.source:
             return self._parts[self.places.start : self.places.stop]
         try:
             pieces = self._split(translation)
         except ValueError as error:
-            logger.warning("%s: Guessed where the formatting goes in %r: %s.", path, words[:60], error)
+            warn(f"guessed where the formatting goes in {words[:60]!r}: {error}")
             pieces = self._split_at_guessed_places(words)
         pieces[0] = self._text[: len(self._text) - len(self._text.lstrip())] + pieces[0]
         pieces[-1] += self._text[len(self._text.rstrip()) :]

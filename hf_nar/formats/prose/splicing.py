@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ..saved import Replacement, read_saved
-from ..targets import Target
+from ..targets import Filled, Target
 from .paragraphs import Paragraph, Part
 
 
@@ -55,7 +55,7 @@ class SplicedDocument(ABC):
 
     def __init__(self, path: Path, src_lang: str | None, tgt_lang: str | None) -> None:
         self.src_lang, self.tgt_lang = src_lang, tgt_lang
-        self._path, self._saved = path, read_saved(path.read_bytes())
+        self._saved = read_saved(path.read_bytes())
         self.sources: list[str] = []
         self._scan(lambda edit: self.sources.extend(edit.paragraph.sources))
 
@@ -63,9 +63,10 @@ class SplicedDocument(ABC):
     def _scan(self, take: EditTaker) -> None:
         """Hand over the edits in the order of their ends, so that each comes after those inside it."""
 
-    def filled(self, targets: Sequence[Target]) -> bytes:
+    def filled(self, targets: Sequence[Target]) -> Filled:
         translations = iter([target.text for _, target in zip(self.sources, targets, strict=True)])
         text = self._saved.text
+        warnings: list[str] = []
         written: list[Replacement] = []
 
         def copy(stretch: Stretch) -> str:
@@ -77,10 +78,10 @@ class SplicedDocument(ABC):
             return "".join(pieces) + text[position : stretch.end]
 
         def write(edit: Edit) -> None:
-            parts = edit.paragraph.translated(translations, self._path)
+            parts = edit.paragraph.translated(translations, warnings.append)
             if not parts or parts != edit.paragraph.parts:
                 first_inside = bisect_left(written, edit.stretch.start, key=itemgetter(0))
                 written[first_inside:] = [Replacement(*edit.stretch, edit.write(parts, copy))]
 
         self._scan(write)
-        return self._saved.edited(written).encoded()
+        return Filled(self._saved.edited(written).encoded(), warnings)

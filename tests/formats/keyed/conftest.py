@@ -28,7 +28,16 @@ def opened(tmp_path_factory):
 def translated(opened):
     def run(name, content, translate=shout, **options):
         document = opened(name, content, **options)
-        data = document.filled([Target(translate(source)) for source in document.sources])
+        data = document.filled([Target(translate(source)) for source in document.sources]).data
         return data if isinstance(content, bytes) else data.decode()
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def warned(opened):
+    def run(name, content, translate=shout, **options):
+        document = opened(name, content, **options)
+        return "\n".join(document.filled([Target(translate(text)) for text in document.sources]).warnings)
 
     return run

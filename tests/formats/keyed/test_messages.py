@@ -34,9 +34,10 @@ def lines(template, forms):
         ("tlh", {"one": "one DOG", "other": "%d DOGs"}),
     ],
 )
-def test_a_plural_gets_the_targets_categories(translated, caplog, name, write, tgt, expected):
-    assert translated(name, write({"one": "one dog", "other": "%d dogs"}), tgt=tgt) == write(expected)
-    assert ("check the grammar" in caplog.text) == ("few" in expected)
+def test_a_plural_gets_the_targets_categories(translated, warned, name, write, tgt, expected):
+    content = write({"one": "one dog", "other": "%d dogs"})
+    assert translated(name, content, tgt=tgt) == write(expected)
+    assert ("check the grammar" in warned(name, content, tgt=tgt)) == ("few" in expected)
 
 
 @pytest.mark.parametrize(
@@ -95,8 +96,9 @@ def test_a_translation_stays_text_in_a_message_syntax(translated, name, content,
     ],
 )
 def test_a_message_that_would_break_is_left_and_reported(
-    translated, caplog, name, content, translation, cause
+    translated, warned, name, content, translation, cause
 ):
     assert translated(name, content, lambda _: translation) == content
-    assert "left a untranslated" in caplog.text
-    assert cause in caplog.text
+    warnings = warned(name, content, lambda _: translation)
+    assert "left a untranslated" in warnings
+    assert cause in warnings

@@ -75,13 +75,11 @@ def test_an_update_keeps_the_existing_file_and_adds_what_is_new(
     assert opened(name, source, existing=expected).sources == []
 
 
-def test_an_update_names_what_it_cannot_merge(opened, caplog):
-    assert opened("a.json", '{"a": ["dog", "cat"]}', existing='{"a": ["Katze"]}').sources == []
-    assert (
-        opened("a.json", '{"b": {"c": "dog"}, "d": "cat"}', existing='{"b": "Hund", "d": ["K"]}').sources
-        == []
-    )
-    assert re.findall(r"kept (\w), although its source has other parts", caplog.text) == ["a", "b", "d"]
+def test_an_update_names_what_it_cannot_merge(opened, warned):
+    source = '{"a": ["dog", "cat"], "b": {"c": "dog"}, "d": "cat"}'
+    existing = '{"a": ["Katze"], "b": "Hund", "d": ["Katze"]}'
+    assert opened("a.json", source, existing=existing).sources == []
+    assert re.findall(r"kept (\w), although", warned("a.json", source, existing=existing)) == ["a", "b", "d"]
     with pytest.raises(ValueError, match=r"old-a\.yml: Cannot add a\.c"):
         opened("a.yml", "a:\n  b: dog\n  c: cat", existing="a: {b: Hund}")
     with pytest.raises(ValueError, match="as 'fr', not 'de'"):
@@ -97,7 +95,7 @@ def test_an_update_adds_a_templates_new_entries_to_a_catalog(translated):
         translated("a.po", EMPTY_PO.replace("#~ ", ""), existing=EMPTY_PO)
 
 
-def test_an_update_adds_new_units_to_an_xliff_file(translated, caplog):
+def test_an_update_adds_new_units_to_an_xliff_file(translated, warned):
     file, unit = (
         "<xliff><file><body>{}</body></file></xliff>",
         '<trans-unit id="{}"><source>{}</source>{}</trans-unit>',
@@ -107,7 +105,7 @@ def test_an_update_adds_new_units_to_an_xliff_file(translated, caplog):
     output = translated("a.xlf", source, existing=file.format(kept))
     assert kept + '<trans-unit id="b">' in output
     assert ">CAT</target>" in output
-    assert "Kept unit a" in caplog.text
+    assert "kept unit a" in warned("a.xlf", source, existing=file.format(kept))
 
 
 @pytest.mark.parametrize(
@@ -142,6 +140,13 @@ def test_a_pairs_entries_are_the_segments_that_its_documents_ask_for(tmp_path, o
     assert entries == [("a.one", "dog", "Hund"), ("a.other", "{n} dogs", "{n} Hunde")]
     assert opened("a.ftl", source).sources[:2] == [entry.source for entry in entries]
     assert "1 with no target, 1 with other codes" in caplog.text
+
+
+def test_a_message_that_does_not_parse_is_counted_as_skipped(tmp_path, caplog):
+    for language in ("en", "de"):
+        (tmp_path / f"{language}.json").write_text('{"a": "{n, plural, one", "b": "dog"}')
+    assert len(read_entries(tmp_path / "en.json", "en", "de")) == 1
+    assert "1 with invalid syntax" in caplog.text
 
 
 def test_lists_of_different_lengths_are_not_paired(tmp_path):

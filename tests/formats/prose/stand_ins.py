@@ -32,11 +32,15 @@ def shout(source):
 def filled(document, translate=shout):
     """`translate` is a function, or the one translation of every segment."""
     texts = map(translate, document.sources) if callable(translate) else [translate] * len(document.sources)
-    return document.filled([Target(text) for text in texts])
+    return document.filled([Target(text) for text in texts]).data
 
 
 def translated(suffix, content, translate=shout, **languages):
     return filled(opened(suffix, content, **languages), translate).decode()
+
+
+def warned(suffix, content, translation):
+    return opened(suffix, content).filled([Target(translation)]).warnings
 
 
 def squeezed(text):

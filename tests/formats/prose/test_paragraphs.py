@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from hf_nar.formats.language_tags import language_tag
 from hf_nar.formats.prose.sharing import share_out
-from tests.formats.prose.stand_ins import opened, translated
+from tests.formats.prose.stand_ins import opened, translated, warned
 
 PAGE = '<p>Click <b>the red button</b> or read <a href="x">the guide</a> <img src="i"> first.</p>'
 
@@ -44,21 +44,21 @@ def test_tags_follow_their_words():
         "Drücke <g1>den roten Knopf</g1> oder lies <g2>die Hilfe</g2> <g3/><g3/><g9> zuerst.",
     ],
 )
-def test_broken_tags_lose_neither_text_nor_markup(translation, caplog):
+def test_broken_tags_lose_neither_text_nor_markup(translation):
     assert (
         translated(".html", PAGE, translation)
         == '<p>Drücke <b>den roten Knopf</b> oder lies <a href="x">die Hilfe</a> <img src="i"> zuerst.</p>'
     )
-    assert "file.html: Guessed where the formatting goes" in caplog.text
+    assert "guessed where the formatting goes" in warned(".html", PAGE, translation)[0]
 
 
 def test_text_that_looks_like_a_closing_tag_is_text():
     assert translated(".html", "End <b>&lt;/p&gt; tag</b> now") == "END <b>&lt;/P&gt; TAG</b> NOW"
 
 
-def test_an_empty_translation_keeps_the_source(caplog):
+def test_an_empty_translation_keeps_the_source():
     assert translated(".html", PAGE, " <g3/>") == PAGE
-    assert "its translation is empty" in caplog.text
+    assert "its translation is empty" in warned(".html", PAGE, " <g3/>")[0]
 
 
 @pytest.mark.parametrize(
