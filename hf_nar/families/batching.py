@@ -6,19 +6,25 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch.nn.utils.rnn import pad_sequence
 
+_MIN_ROWS = 8  # fewer rows cost nearly as much
+
 
 def batches_by_length(
     lengths: Sequence[int],
     max_tokens: float = math.inf,
     max_rows: float = math.inf,
     longest_first: bool = False,
+    max_spread: float = math.inf,
 ) -> Iterator[list[int]]:
-    """Indices, in batches that hold at most `max_tokens` once padded, or else one row."""
+    """Indices, in batches that hold at most `max_tokens` once padded, or else one row.
+
+    A batch of some size also ends before its longest row is `max_spread` times as long as its shortest.
+    """
     batch: list[int] = []
     for index in sorted(range(len(lengths)), key=lengths.__getitem__, reverse=longest_first):
-        if batch and (
-            len(batch) >= max_rows or (len(batch) + 1) * max(lengths[batch[0]], lengths[index]) > max_tokens
-        ):
+        shortest, longest = sorted((lengths[batch[0] if batch else index], lengths[index]))
+        is_full = len(batch) >= max_rows or (len(batch) + 1) * longest > max_tokens
+        if batch and (is_full or (len(batch) >= _MIN_ROWS and longest > max_spread * shortest)):
             yield batch
             batch = []
         batch.append(index)

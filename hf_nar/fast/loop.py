@@ -69,7 +69,8 @@ class _Sentence(NamedTuple):
 class LeanLoop:
     """Greedy and beam search with drafts.
 
-    Set `exact` for the model's own precision and all of its beams, as `generate()` has them.
+    Set `exact` for the model's own precision and all of its beams, as `generate()` has them. Without
+    `packed` it has only the precision.
     """
 
     def __init__(
@@ -81,6 +82,7 @@ class LeanLoop:
         options: Mapping[str, Any],
         *,
         exact: bool = False,
+        packed: bool = True,
         drafts: bool = True,
     ) -> None:
         if store is not None:
@@ -88,7 +90,7 @@ class LeanLoop:
         self._device, self._codec = model.device, codec
         self._memory = None if store is None else (store.retriever_for(model), store.settings(knn_config))
         precision: Precision = "own"
-        if not exact and model.device.type == "cpu":
+        if packed and not exact and model.device.type == "cpu":
             # int8 can cost half a point of BLEU, which only a memory makes up for.
             precision = "float16" if store is None else "int8"
         int8 = precision == "int8"

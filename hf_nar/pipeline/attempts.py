@@ -7,7 +7,7 @@ import numpy as np
 from ..retrieval.config import KNNConfig
 from ..text.entries import Entry
 from .backends.backend import Task
-from .decoder import Decoder
+from .decoder import Decoder, Request, ample_length
 from .trial import Trial, Way
 
 
@@ -17,10 +17,9 @@ def run_trials(task: Task, decoder: Decoder, trials: Sequence[Trial], batch_size
         rewordings = {trial: rewording for trial in trials if (rewording := trial.rewording(way))}
         if not rewordings:
             continue
-        # The store stays, so that fast mode uses the weights that it has prepared.
-        own = Decoder(task._replace(knn_config=KNNConfig(weight=0.0))) if way is Way.MODEL_ALONE else decoder
         requests = [request for trial, one in rewordings.items() for request in trial.requests(way, one)]
-        decoded = iter(own(requests, batch_size))
+        decode = decoder if way is Way.AS_ASKED else _retrying(task, way, requests, decoder.max_tokens)
+        decoded = iter(decode(requests, batch_size))
         for trial, rewording in rewordings.items():
             trial.add(way, [next(decoded) for _ in rewording.parts], decoder.wanted, rewording)
 
@@ -29,3 +28,12 @@ def run_trials(task: Task, decoder: Decoder, trials: Sequence[Trial], batch_size
         log_probs.update(zip(new, decoder.scorer.log_probs(new), strict=True))
         for trial in rewordings:
             trial.take_scores(way, log_probs)
+
+
+def _retrying(task: Task, way: Way, requests: Sequence[Request], max_tokens: int) -> Decoder:
+    # A piece that failed once is apt to run away.
+    longest = max(map(len, task.codec.encode_sources([request.model_text for request in requests])))
+    options = task.options | {"max_new_tokens": min(ample_length(longest), max_tokens + 1)}
+    # For the model alone the store stays, with no weight, so that fast mode uses the weights it has prepared.
+    knn_config = KNNConfig(weight=0.0) if way is Way.MODEL_ALONE else task.knn_config
+    return Decoder(task._replace(knn_config=knn_config, options=options, is_retry=True))

@@ -1,5 +1,6 @@
 """Running a backend over many sentences, in batches of like length."""
 
+import math
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -16,6 +17,7 @@ _MAX_SOURCE_TOKENS = 110
 _SHORTNESS_ALLOWANCE = 6
 # With twice the source's tokens, this is more than a translation needs.
 _SPARE_TOKENS = 16
+_MAX_SPREAD = 1.3  # of the lengths in a batch that waits for its longest
 
 
 class Request(NamedTuple):
@@ -42,7 +44,7 @@ class Decoder:
     def __init__(self, task: Task) -> None:
         self._codec, self._backend = task.codec, backend_for(task)
         self.wanted, self.samples = self._backend.wanted, self._backend.samples
-        self.scorer = self._backend.scorer
+        self.scorer, self.max_tokens = self._backend.scorer, self._backend.max_tokens
         # A translation may need twice the tokens of its source.
         self.max_source_tokens = min(task.default_length // 2, _MAX_SOURCE_TOKENS)
 
@@ -52,11 +54,14 @@ class Decoder:
         rivals = self._codec.encode_sources(
             [request.rival_text for request in requests if request.rival_text]
         )
+        spread = _MAX_SPREAD if self._backend.waits_for_longest else math.inf
         results: dict[int, list[Hypothesis]] = {}
         with tqdm(
             total=len(requests), unit=" sentences", file=sys.stderr, disable=None, delay=2, leave=False
         ) as bar:
-            for batch in batches_by_length(list(map(len, encoded)), max_rows=batch_size, longest_first=True):
+            for batch in batches_by_length(
+                list(map(len, encoded)), max_rows=batch_size, longest_first=True, max_spread=spread
+            ):
                 groups = self._backend.decode(
                     [encoded[i] for i in batch],
                     [requests[i].lookup_text for i in batch],
@@ -72,7 +77,7 @@ class Decoder:
         length = tokens.index(end_id) if end_id in tokens else len(tokens)
         return Hypothesis(
             self._codec.decode_target(tokens[:length]),
-            was_cut=length >= self._backend.max_tokens,
+            was_cut=length >= self.max_tokens,
             is_short=length < source_length / 2 - _SHORTNESS_ALLOWANCE,
             passes=row.passes,
         )

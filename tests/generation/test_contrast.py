@@ -51,6 +51,6 @@ def test_a_rival_changes_the_translation_unless_it_is_the_source_itself(stock, f
 def test_the_lean_loop_contrasts_as_generate_does(stock, family):
     task = set_up(*stock(family), max_length=8, num_beams=3, early_stopping=True)
     encode, end_id = task.codec.encode_sources, task.codec.end_id
-    loop = LeanLoop(*task, exact=True)
+    loop = LeanLoop(*task[:5], exact=True)
     expected = [row[: row.index(end_id) + 1] if end_id in row else row for row in decode(task, RIVALS)]
     assert [group[0] for group in loop(encode(SOURCES), SOURCES, encode(RIVALS))] == expected

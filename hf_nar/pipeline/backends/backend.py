@@ -21,6 +21,7 @@ class Task(NamedTuple):
     store: Store | None
     knn_config: KNNConfig | None
     options: dict[str, Any]  # of the model's generate(), and `fast`
+    is_retry: bool = False  # of the few pieces that failed a check
 
     @property
     def default_length(self) -> int:
@@ -36,6 +37,7 @@ class Row(NamedTuple):
 class Backend(Protocol):
     wanted: int  # translations of each sentence
     samples: bool
+    waits_for_longest: bool  # every row of a batch costs time until the last one ends
     max_tokens: int  # that a hypothesis can have before its </s>
     scorer: KeyMaker  # of given translations, by the model alone
 

@@ -10,5 +10,4 @@ def backend_for(task: Task) -> Backend:
     if task.codec.family.is_parallel:
         return ParallelBackend(task)
     search = StockSearch(task)
-    lean = lean_backend(task, search) if task.options.get("fast") else None
-    return lean or StockBackend(task, search)
+    return lean_backend(task, search) or StockBackend(task, search)

@@ -13,6 +13,7 @@ _warn_once = cache(logging.getLogger(__name__).warning)
 
 class LeanBackend:
     samples = False
+    waits_for_longest = False
 
     def __init__(self, task: Task, search: StockSearch, loop: LeanLoop) -> None:
         self._codec, self._loop = task.codec, loop
@@ -27,9 +28,20 @@ class LeanBackend:
 
 
 def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:
-    """The backend or, with a warning, None if the loop cannot serve this model and search."""
+    """The backend, if the task asks for it or gains by it, and the loop can serve this model and search.
+
+    Retries differ much in length, and `generate()` would keep them all waiting for the longest. Outside fast
+    mode they keep the model's own precision, in which a drafted token costs a CPU too much.
+    """
+    is_fast = bool(task.options.get("fast"))
+    if not (is_fast or task.is_retry):
+        return None
     options = task.model.generation_config.to_diff_dict() | search.options
     if reason := obstacle(task.model, task.codec, options):
-        _warn_once(f"The fast loop does not support {reason}, so generate() is used at its usual speed.")
+        if is_fast:
+            _warn_once(f"The fast loop does not support {reason}, so generate() is used at its usual speed.")
         return None
-    return LeanBackend(task, search, LeanLoop(task.model, task.codec, task.store, task.knn_config, options))
+    loop = LeanLoop(
+        task.model, task.codec, task.store, task.knn_config, options, packed=is_fast, drafts=is_fast
+    )
+    return LeanBackend(task, search, loop)

@@ -8,6 +8,7 @@ from .backend import Row, Task
 
 class ParallelBackend:
     samples = False
+    waits_for_longest = False
 
     def __init__(self, task: Task) -> None:
         self._task, self.scorer = task, KeyMaker(task.model, task.codec, ngram=1)

@@ -46,6 +46,7 @@ class StockSearch:
 
 class StockBackend:
     def __init__(self, task: Task, search: StockSearch) -> None:
+        self.waits_for_longest = task.model.device.type == "cpu"
         self._task, self.scorer = task, KeyMaker(task.model, task.codec, ngram=1)
         self.wanted, self.samples, self.max_tokens = search.wanted, search.samples, search.max_tokens
         # The other beams cost nothing more, and one of them may keep a number that the best one drops.
