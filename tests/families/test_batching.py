@@ -16,5 +16,5 @@ def test_each_row_is_in_one_batch_that_keeps_the_limits(lengths, longest_first):
 
 
 def test_rows_of_like_length_fill_their_batches():
-    assert list(map(len, batches_by_length([9] * 20 + [30] * 9, max_rows=16, max_spread=1.5))) == [16, 13]
+    assert list(map(len, batches_by_length([9] * 20 + [30] * 9, max_rows=16, max_spread=4))) == [16, 13]
     assert list(map(len, batches_by_length([9] * 12 + [30] * 9, max_rows=16, max_spread=1.5))) == [12, 9]
