@@ -127,7 +127,10 @@ def _check(arguments: argparse.Namespace, wanted: list[dict[str, Any]]) -> None:
 
 
 def _read_hypotheses(path: Path, count: int, limit: int | None) -> list[str]:
-    """An empty line is an empty translation, unless it is one too many at the end."""
+    """A file's translations, one for each line.
+
+    An empty line is an empty translation, unless it is one too many at the end.
+    """
     with naming_errors(str(path)):
         lines = decode_text(path.read_bytes()).removesuffix("\n").split("\n")
         wanted = min(count, limit or count)

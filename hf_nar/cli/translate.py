@@ -111,7 +111,10 @@ class _Models:
         return self._prepare(file)[1]
 
     def explained(self, finished: Finished) -> list[dict[str, Any]]:
-        """The journal keeps too little for an explanation, so what an earlier run did is done again."""
+        """The explanation of each source of a finished file.
+
+        The journal keeps too little for an explanation, so what an earlier run did is done again.
+        """
         setup, sources = self._prepare(finished.file)[0], finished.sources
         if earlier := [source for source in sources if (setup.languages, source) not in self._to_explain]:
             self._translate(setup, earlier)

@@ -32,6 +32,8 @@ _STOOD_IN_FOR = (
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """The training flags and the weights that a published .pt file holds."""
+
     flags: dict[str, Any]  # those it was trained with, by argparse's names
     weights: dict[str, torch.Tensor]  # in float32
 
@@ -92,7 +94,7 @@ def read_checkpoint(path: Path) -> Checkpoint:
 
 
 def _fields(container: Any) -> dict[str, Any]:
-    """Those of a dict, a Namespace or a DictConfig."""
+    """The fields of a dict, a Namespace or a DictConfig."""
     fields = _unwrapped(container)
     return {name: _unwrapped(value) for name, value in fields.items()} if isinstance(fields, dict) else {}
 

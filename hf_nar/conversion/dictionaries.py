@@ -17,7 +17,10 @@ _MIN_REPRODUCED = 0.9
 
 
 def read_subwords(dictionary: Path, codes: Path | None, specials: Sequence[str]) -> Subwords:
-    """Which Moses options prepared the training text shows in the dictionary."""
+    """Read one language's dictionary and BPE codes.
+
+    Which Moses options prepared the training text shows in the dictionary.
+    """
     with naming_errors(str(dictionary)):
         symbols = _read_symbols(dictionary, specials)
     with naming_errors(str(codes)):
@@ -33,7 +36,8 @@ def read_subwords(dictionary: Path, codes: Path | None, specials: Sequence[str])
 
 
 def check_codes(side: Subwords, dictionary: Path, codes: Path | None) -> None:
-    """Wrong codes give few unknown tokens, only needlessly short ones, so the dictionary itself is tried."""
+    """Warn if the BPE codes are missing, or do not fit the dictionary."""
+    # Wrong codes give few unknown tokens, only needlessly short ones, so the dictionary itself is tried.
     if codes is None:
         if any(symbol.endswith(CONTINUED) for symbol in side.symbols):
             logger.warning(

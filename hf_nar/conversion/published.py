@@ -26,7 +26,10 @@ def import_published(
     dictionaries: Sequence[Path] = (),
     codes: Sequence[Path] = (),
 ) -> PreTrainedModel:
-    """`dictionaries` and `codes` are one file for both languages or one for each. Default: beside `path`."""
+    """Make a parallel model from a published checkpoint.
+
+    `dictionaries` and `codes` are one file for both languages or one for each. Default: beside `path`.
+    """
     if len(dictionaries) > 2 or len(codes) > 2:
         raise ValueError("Give one file for both languages, or the source's and then the target's.")
     with naming_errors(str(path)):
@@ -59,7 +62,8 @@ def import_published(
 
 
 def _languages(flags: Mapping[str, Any], src_lang: str | None, tgt_lang: str | None) -> tuple[str, str]:
-    """fairseq's own labels are only the suffixes of files, so they may be "src" and "tgt"."""
+    """The source and target languages, as given or else as the checkpoint names them."""
+    # fairseq's own labels are only the suffixes of files, so they may be "src" and "tgt".
     own = [
         label if (label := flags.get(name)) and is_language(label) else None
         for name in ("source_lang", "target_lang")

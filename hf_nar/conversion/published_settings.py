@@ -14,13 +14,15 @@ _FAIRSEQ_LENGTH_CLASSES = 256
 
 
 class Family(NamedTuple):
+    """The architecture, layout and decoding of one published implementation's checkpoints."""
+
     model_type: str
     layout: str
     decoding: Mapping[str, Any]  # as its README evaluates it
 
     @property
     def specials(self) -> dict[str, str]:
-        """In the order of their ids."""
+        """The special tokens by their roles, in the order of their ids."""
         specials = {"bos_token": "<s>", "pad_token": "<pad>", "eos_token": "</s>", "unk_token": "<unk>"}
         return specials if self.layout == "fairseq" else specials | {"mask_token": "<mask>"}
 
@@ -114,7 +116,10 @@ def configuration(checkpoint: Checkpoint, family: Family) -> ParallelConfig:
 
 
 def _mask_predict_settings(checkpoint: Checkpoint) -> dict[str, Any]:
-    """That code ignores its flags for the activation, the embeddings' scale and the kind of positions."""
+    """The configuration's settings for a checkpoint of the Mask-Predict code.
+
+    That code ignores its flags for the activation, the embeddings' scale and the kind of positions.
+    """
     settings: dict[str, Any] = {
         "activation_function": "gelu",
         "layer_norm_eps": 1e-12,

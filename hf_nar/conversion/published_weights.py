@@ -103,7 +103,7 @@ def _length_weights(model: ParallelTranslationModel, table: torch.Tensor) -> dic
 
 
 def _sinusoids(positions: int, width: int) -> torch.Tensor:
-    """fairseq's: all the sines, then all the cosines."""
+    """Position embeddings as fairseq makes them: all the sines, then all the cosines."""
     half = width // 2
     frequencies = (torch.arange(half) * -(math.log(10000) / (half - 1))).exp()
     angles = torch.arange(positions)[:, None] * frequencies

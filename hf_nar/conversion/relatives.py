@@ -10,7 +10,10 @@ from ..modeling.configuration import ParallelConfig
 
 
 def convert_parallel(model: PreTrainedModel, architecture: str) -> PreTrainedModel:
-    """The weights that the two share are kept, and the new architecture's own start at zero."""
+    """Convert a parallel model to another architecture.
+
+    The weights that the two share are kept, and the new architecture's own start at zero.
+    """
     if model.config.model_type == architecture:
         return model
     settings: dict[str, Any] = {

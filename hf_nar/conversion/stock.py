@@ -21,7 +21,10 @@ def convert_stock(
     tgt_lang: str | None,
     prefix: str | None = None,
 ) -> PreTrainedModel:
-    """The same weights under a decoder that looks both ways. It must be fine-tuned before it translates."""
+    """A parallel model with a stock model's weights, under a decoder that looks both ways.
+
+    It must be fine-tuned before it translates.
+    """
     if architecture not in ARCHITECTURES:
         raise ValueError(f"A stock model converts to {' or '.join(ARCHITECTURES)}, not to {architecture}.")
     read_weights = family_of(model).parallel_weights
@@ -59,7 +62,7 @@ def convert_stock(
 
 
 def spare_token_id(tokenizer: PreTrainedTokenizerBase) -> int:
-    """For masked positions: the mask token, T5's first sentinel, or else the unknown token."""
+    """The id for masked positions: the mask token, T5's first sentinel, or else the unknown token."""
     for token_id in (
         tokenizer.mask_token_id,
         tokenizer.get_vocab().get("<extra_id_0>"),

@@ -35,7 +35,10 @@ class Analysis:
             self.words[row] += count_words(text)
 
     def _units(self, source: str) -> list[str]:
-        """A paragraph counts by its sentences, unless the memory has a close match for all of it."""
+        """The texts that a source is counted as.
+
+        A paragraph counts by its sentences, unless the memory has a close match for all of it.
+        """
         pieces = segments.cut(source, self._language, lambda _: True, lambda _: False)
         sentences = [piece.text for piece in pieces if piece.translatable]
         whole_bands = _CLOSE_BANDS if len(sentences) > 1 else (EXACT,)
@@ -53,7 +56,10 @@ class Analysis:
 
 
 def count_words(text: str) -> int:
-    """What stands between spaces, less tags and placeholders. A Chinese or Japanese character is a word."""
+    """Count what stands between spaces, less tags and placeholders.
+
+    A Chinese or Japanese character is a word.
+    """
     plain = without_spans(text, find_markup(text))
     spaced = "".join(f" {sign} " if _is_ideograph(sign) else sign for sign in plain)
     return sum(any(map(str.isalnum, word)) for word in spaced.split())

@@ -40,6 +40,8 @@ Results = dict[str, dict[str, Any]]
 
 @dataclass
 class System:
+    """One member of a lineup: a model with its memory and its options."""
+
     model: PreTrainedModel
     tokenizer: PreTrainedTokenizerBase
     languages: tuple[str, str]
@@ -80,7 +82,10 @@ class TestSet:
 
 
 def score(test: TestSet, outputs: dict[str, Output], split: Callable[[str], list[str]]) -> dict[str, Any]:
-    """The first system is the baseline. `split` gives the tokens among which repeats are counted."""
+    """Each system's measures on the test set.
+
+    The first system is the baseline. `split` gives the tokens among which repeats are counted.
+    """
     results: Results = {name: {} for name in outputs}
     signatures, systems = {}, [output.texts for output in outputs.values()]
     for measure, metric in (("bleu", make_bleu(test.language, test.tokenize)), ("chrf", CHRF())):

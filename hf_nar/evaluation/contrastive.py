@@ -9,18 +9,23 @@ from ..formats.reading import decode_text, naming_errors
 
 
 class Item(NamedTuple):
+    """A source with its reference, and the wrong translations that should score below it."""
+
     source: str
     reference: str
     contrastives: list[str]
 
     @property
     def pairs(self) -> list[tuple[str, str]]:
-        """The reference first."""
+        """The source paired with each of its translations, the reference first."""
         return [(self.source, target) for target in (self.reference, *self.contrastives)]
 
 
 def read_contrastive(path: Path) -> list[Item]:
-    """Items without a contrastive translation are left out, since they cannot be got wrong."""
+    """Read a contrastive test set.
+
+    Items without a contrastive translation are left out, since they cannot be got wrong.
+    """
     with naming_errors(str(path)):
         data = path.read_bytes()
         records = json.loads(decode_text(gzip.decompress(data) if path.suffix.lower() == ".gz" else data))

@@ -23,6 +23,8 @@ _MIN_PROBABILITY = 1e-30
 
 
 class Found(NamedTuple):
+    """What a memory finds for a batch of queries."""
+
     neighbours: Neighbours
     gate: torch.Tensor  # [sentences]
     unit: float
@@ -36,7 +38,10 @@ Pass = Callable[[Pairs], tuple[torch.Tensor, torch.Tensor]]
 
 @dataclass(frozen=True)
 class Forced:
-    """One row for each target token. The tokens of a pair are adjacent."""
+    """What the model and the memory give known translations, with one row for each target token.
+
+    The tokens of a pair are adjacent.
+    """
 
     pairs: torch.Tensor  # the number of each token's pair
     tokens: torch.Tensor
@@ -112,16 +117,16 @@ def force(
     sources, targets = _encode(codec, pairs)
     max_tokens = max_batch_tokens(output_layer(model).out_features, model.device)
     lengths = [max(map(len, sides)) for sides in zip(sources, targets, strict=True)]
-    pieces: list[list[Forced]] = [[] for _ in lookups]
+    chunks: list[list[Forced]] = [[] for _ in lookups]
     with evaluating(model):
         for batch in batches_by_length(lengths, max_tokens):
             rows = [sources[i] for i in batch], [targets[i] for i in batch]
             padded = Pairs.of(*rows, codec.tokenizer.pad_token_id, model.device)
             (states, log_probs), labels, real = run(padded), padded.labels, padded.real
             numbers = torch.tensor(batch, device=model.device)[:, None].expand_as(labels)
-            for done, lookup in zip(pieces, lookups, strict=True):
+            for done, lookup in zip(chunks, lookups, strict=True):
                 neighbours, gate, unit = lookup([pairs[i][0] for i in batch], states) or _nothing(labels)
-                piece = Forced(
+                chunk = Forced(
                     numbers[real],
                     labels[real],
                     log_probs.gather(-1, labels[..., None])[..., 0][real],
@@ -131,8 +136,8 @@ def force(
                     unit,
                     codec.family.is_parallel,
                 )
-                done.append(piece)
-    return [_joined(done) for done in pieces]
+                done.append(chunk)
+    return [_joined(done) for done in chunks]
 
 
 def _encode(codec: Codec, pairs: Sequence[tuple[str, str]]) -> tuple[list[list[int]], list[list[int]]]:
@@ -146,7 +151,10 @@ def _nothing(labels: torch.Tensor) -> Found:
 
 
 def _joined(pieces: list[Forced]) -> Forced:
-    """A batch that found fewer neighbours than the others is padded with missing ones."""
+    """Join the batches' results.
+
+    A batch that found fewer neighbours than the others is padded with missing ones.
+    """
 
     def padded(tensors: Sequence[torch.Tensor], value: float = 0.0) -> torch.Tensor:
         sizes = [max(sizes) for sizes in zip(*(tensor.shape for tensor in tensors), strict=True)]
@@ -161,14 +169,14 @@ def _joined(pieces: list[Forced]) -> Forced:
         pad = torch.nn.functional.pad
         return torch.cat([pad(t, margin, value=value) for t, margin in zip(tensors, margins, strict=True)])
 
-    distances, *others = zip(*(piece.neighbours for piece in pieces), strict=True)
+    distances, *others = zip(*(chunk.neighbours for chunk in pieces), strict=True)
     return Forced(
-        pairs=torch.cat([piece.pairs for piece in pieces]),
-        tokens=torch.cat([piece.tokens for piece in pieces]),
-        log_probs=torch.cat([piece.log_probs for piece in pieces]),
-        gate=torch.cat([piece.gate for piece in pieces]),
+        pairs=torch.cat([chunk.pairs for chunk in pieces]),
+        tokens=torch.cat([chunk.tokens for chunk in pieces]),
+        log_probs=torch.cat([chunk.log_probs for chunk in pieces]),
+        gate=torch.cat([chunk.gate for chunk in pieces]),
         neighbours=Neighbours(padded(distances, torch.inf), *map(padded, others)),
-        neighbour_log_probs=padded([piece.neighbour_log_probs for piece in pieces]),
-        unit=max(piece.unit for piece in pieces) or 1.0,
+        neighbour_log_probs=padded([chunk.neighbour_log_probs for chunk in pieces]),
+        unit=max(chunk.unit for chunk in pieces) or 1.0,
         parallel=pieces[0].parallel,
     )

@@ -26,7 +26,7 @@ Loader = Callable[[str | None], tuple[PreTrainedModel, PreTrainedTokenizerBase]]
 
 
 def parse_settings(text: str) -> dict[str, Any]:
-    """NAME=VALUE, with commas or spaces between. "default" is no setting."""
+    """Read a system's NAME=VALUE settings, with commas or spaces between. "default" is no setting."""
     if text.strip() in ("", "default"):
         return {}
     if _SETTING.sub("", text):
@@ -42,7 +42,10 @@ def line_up(
     prefix: str | None,
     scratch: Path,
 ) -> dict[str, System]:
-    """With a memory, each model and search comes first alone, and then with each setting of the memory."""
+    """The systems to compare, by name.
+
+    With a memory, each model and search comes first alone, and then with each setting of the memory.
+    """
 
     @cache
     def with_memory(name: str | None, ngram: int | None) -> System:
@@ -88,7 +91,8 @@ def _open_memory(
 
 
 def _check_options(system: System) -> None:
-    """generate() itself would answer a mistyped value with a traceback."""
+    """Refuse options that the system's model does not take."""
+    # generate() itself would answer a mistyped value with a traceback.
     options = {name: value for name, value in system.options.items() if name not in _PIPELINE_SETTINGS}
     if system.codec.family.is_parallel:
         resolve_options(options, system.model.generation_config, system.model.decodings)

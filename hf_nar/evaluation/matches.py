@@ -26,4 +26,4 @@ def _best_match(memory: TranslationMemory, source: str) -> BestMatch:
     entries = [memory.entries[match.entry] for match in memory.similar(source)]
     rated = [(round(match_rate(source, entry.source), 9), entry.target) for entry in entries]
     rate, target = max(rated, key=lambda pair: pair[0], default=(0.0, ""))
-    return BestMatch(next(band for band, least in _MIN_RATES.items() if rate >= least), target)
+    return BestMatch(next(band for band, min_rate in _MIN_RATES.items() if rate >= min_rate), target)

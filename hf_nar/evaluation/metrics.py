@@ -24,6 +24,8 @@ _LOGITS_PER_BATCH = 2**25
 
 
 class _Metric(evaluate.Metric):
+    """The base of our metrics. A subclass's docstring is its description."""
+
     inputs: ClassVar[dict[str, Any]]
 
     def __init__(self, **options: Any) -> None:
@@ -152,7 +154,10 @@ def bleu_by_group(
     language: str,
     tokenize: str | None,
 ) -> dict[str, dict[str, float]]:
-    """`groups` has one of `names` for each sentence. An empty group is left out."""
+    """The size and the BLEU of each group of sentences.
+
+    `groups` has one of `names` for each sentence. An empty group is left out.
+    """
     bleu, scored = make_bleu(language, tokenize), {}
     for name in names:
         if members := [i for i, group in enumerate(groups) if group == name]:

@@ -44,7 +44,7 @@ _GROUPINGS = {"bleu_by_match": "best match", "bleu_by_length": "source length"}
 
 
 def table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """Markdown, with the first column to the left and the others to the right."""
+    """A Markdown table, with the first column to the left and the others to the right."""
     cells = [[cell.replace("|", "\\|") for cell in row] for row in (headings, *rows)]
     alignment = ["left"] + ["right"] * (len(headings) - 1)
     return tabulate(cells[1:], cells[0], "pipe", disable_numparse=True, colalign=alignment)

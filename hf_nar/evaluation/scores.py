@@ -15,12 +15,14 @@ SIGNIFICANCE = 0.05
 
 
 class Score(NamedTuple):
+    """A system's score, and the p-value of its difference from the first system's."""
+
     score: float
     p: float | None  # against the first system, which has none
 
 
 def make_bleu(language: str, tokenize: str | None = None) -> BLEU:
-    """With the tokenizer that `language` needs, unless another is named. The papers' is `moses`."""
+    """BLEU with the tokenizer that `language` needs, unless another is named. The papers' is `moses`."""
     if tokenize == "moses":
         from sacremoses import MosesTokenizer
 

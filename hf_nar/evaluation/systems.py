@@ -18,6 +18,8 @@ from ..text.flags import Flag
 
 
 class Output(NamedTuple):
+    """A system's translations of a test set, and what they cost."""
+
     texts: list[str]
     seconds: float | None = None
     passes: list[int] | None = None  # of a parallel model's decoder, for each sentence

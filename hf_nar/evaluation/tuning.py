@@ -32,6 +32,8 @@ _MAX_HELD_OUT = 0.2
 
 
 class Choice(NamedTuple):
+    """An n and the retrieval settings to go with it."""
+
     ngram: int
     config: KNNConfig
 
@@ -41,6 +43,8 @@ class Choice(NamedTuple):
 
 
 class Trial(NamedTuple):
+    """A choice, and its BLEU on the validation pairs."""
+
     choice: Choice
     bleu: float
     p: float | None  # against the settings that the store had
@@ -70,8 +74,9 @@ def tune(
     report: Callable[[str], None] = logger.info,
     **options: Any,
 ) -> tuple[Choice, list[Trial]]:
-    """The choice, and all that were decoded. The store's own comes first, and stays unless clearly beaten.
+    """Choose n and the retrieval settings by BLEU, and return the choice and all that were decoded.
 
+    The store's own comes first, and stays unless clearly beaten.
     Entries with the source of a validation pair are left out meanwhile. `options` go to the pipeline.
     """
     store.check_model(model)
@@ -126,7 +131,8 @@ def apply(choice: Choice, model: PreTrainedModel, tokenizer: PreTrainedTokenizer
 
 
 def _winner(trials: Sequence[Trial]) -> Choice:
-    """On a few hundred pairs, the best of several near-equal settings is mostly luck."""
+    """The best choice that beats the store's own significantly, or else that one."""
+    # On a few hundred pairs, the best of several near-equal settings is mostly luck.
     own, *others = trials
     better = [t for t in others if t.bleu > own.bleu and t.p is not None and t.p < SIGNIFICANCE]
     return max(better, key=lambda trial: trial.bleu, default=own).choice

@@ -30,7 +30,10 @@ def usual_direction(
     tgt_lang: str | None,
     prefix: str | None,
 ) -> Direction:
-    """The convention shows in a checkpoint's files, not in its class: MADLAD is a T5 with Marian's tags."""
+    """The direction of a model that follows one of the usual conventions for naming languages.
+
+    The convention shows in a checkpoint's files, not in its class: MADLAD is a T5 with Marian's tags.
+    """
     _check_fixed_direction(config, tokenizer, src_lang, tgt_lang)
     tokenizer = _with_languages(tokenizer, src_lang, tgt_lang)
     options = _task_settings(config, src_lang, tgt_lang, required=prefix is None)

@@ -19,7 +19,10 @@ Encode = Callable[[list[str]], list[list[int]]]
 
 
 class Family:
-    """Serves any encoder-decoder. A subclass states how its own models differ, and what more they allow."""
+    """How a kind of model is handled, with defaults that serve any encoder-decoder.
+
+    A subclass states how its own models differ, and what more they allow.
+    """
 
     model_types: ClassVar[tuple[str, ...]] = ()
     is_parallel: ClassVar[bool] = False
@@ -106,7 +109,10 @@ def logits_bias(model: PreTrainedModel) -> torch.Tensor | None:
 
 
 def decoding_sources(tokenizer: PreTrainedTokenizerBase) -> PreTrainedTokenizerBase:
-    """A copy that decodes sources. A tokenizer with two vocabularies always decodes with the target's."""
+    """A copy of the tokenizer that decodes sources.
+
+    One with two vocabularies always decodes with the target's.
+    """
     decoder = copy.copy(tokenizer)
     decoder.decoder = {index: token for token, index in tokenizer.encoder.items()}
     decoder.tgt_lang = getattr(tokenizer, "src_lang", None)

@@ -16,7 +16,10 @@ _digests: WeakKeyDictionary[torch.nn.Module, tuple[object, dict[str, str]]] = We
 
 @dataclass(frozen=True)
 class ModelIdentity:
-    """A model is known by its weights, so a copy, or a load in another precision, is the same model."""
+    """What tells one model from another: its weights.
+
+    So a copy, or a load in another precision, is the same model.
+    """
 
     name: str
     precision: str
@@ -50,7 +53,7 @@ class ModelIdentity:
 
 @torch.no_grad()
 def weights_state(model: torch.nn.Module) -> object:
-    """Quick to take, and different once the weights have been changed, replaced or moved."""
+    """A value that is quick to take, and differs once the weights have been changed, replaced or moved."""
     modules = [model]
     for module in modules:  # several times quicker than model.parameters(), which builds every name
         modules += [child for child in module._modules.values() if child is not None]  # noqa: SLF001

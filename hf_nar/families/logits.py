@@ -8,7 +8,7 @@ _TOKENS_PER_CPU_SLICE = 1024
 
 
 def is_plain(layer: nn.Module) -> bool:
-    """Neither quantised nor adapted, and not one whose weights accelerate fetches when it is called."""
+    """Whether a layer is not quantised, adapted, or one whose weights accelerate fetches when called."""
     return type(layer) is nn.Linear and not hasattr(layer, "_hf_hook")
 
 

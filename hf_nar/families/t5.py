@@ -58,8 +58,9 @@ def _plain_weights(model: PreTrainedModel, fuse: Fuse) -> Weights:
 
 
 def _parallel_weights(model: PreTrainedModel, max_tokens: int) -> ParallelWeights:
-    """T5's tensors differ a thousandfold in size, so no one learning rate suits them.
+    """T5's weights in a parallel model's terms, rescaled.
 
+    T5's tensors differ a thousandfold in size, so no one learning rate suits them.
     Dividing each matrix by sqrt(d_model) and multiplying each norm by it changes no output, gives them the
     sizes of an ordinary Transformer's, and keeps the states within half precision.
     """
@@ -107,7 +108,10 @@ def _parallel_weights(model: PreTrainedModel, max_tokens: int) -> ParallelWeight
 
 
 def _relative_biases(attention: Any) -> torch.Tensor:
-    """[distances, heads]. A decoder has none for what follows, so it gets those for what precedes."""
+    """The attention's position biases, as [distances, heads].
+
+    A decoder has none for what follows, so it gets those for what precedes.
+    """
     reach = attention.relative_attention_max_distance
     biases = attention.compute_bias(2 * reach + 1, 2 * reach + 1)[0, :, reach].T.float()
     return torch.cat([biases[: reach + 1], biases[:reach].flip(0)]) if attention.is_decoder else biases

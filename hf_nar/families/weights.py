@@ -11,7 +11,7 @@ Fuse = Callable[..., Function]  # makes one function of some linear layers, whos
 
 
 class Block(NamedTuple):
-    """`last(f(first(x)))` added to x, where f is attention or an activation."""
+    """A sublayer that adds `last(f(first(x)))` to x, where f is attention or an activation."""
 
     norm: Function
     first: Function
@@ -19,6 +19,8 @@ class Block(NamedTuple):
 
 
 class Layer(NamedTuple):
+    """An encoder's or a decoder's layer as plain functions."""
+
     attention: Block  # `first` gives queries, keys and values
     feed_forward: Block  # `first` includes the activation
     cross_attention: Block | None = None  # `first` gives queries
@@ -26,6 +28,8 @@ class Layer(NamedTuple):
 
 
 class Stack(NamedTuple):
+    """An encoder or a decoder as plain functions."""
+
     embed: Callable[[torch.Tensor, torch.Tensor], torch.Tensor]  # takes tokens and their positions
     layers: list[Layer]
     finish: Function

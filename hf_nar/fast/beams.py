@@ -18,7 +18,7 @@ _FREE_GROWTH = 1.5
 
 
 class Search(NamedTuple):
-    """As in `generate()`, whose search this is if the margin is infinite."""
+    """The settings of a beam search, which is that of `generate()` if the margin is infinite."""
 
     beams: int
     max_tokens: int
@@ -30,6 +30,8 @@ class Search(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Node:
+    """A prefix of a translation, in the tree of beams and drafts."""
+
     tokens: list[int]  # from the start token on
     path: list[int]  # its ancestors' slots in the cache and, once it has one, its own
     runs: Runs
@@ -38,12 +40,16 @@ class Node:
 
 
 class _Finished(NamedTuple):
+    """A hypothesis that has ended."""
+
     score: float
     total: float
     tokens: list[int]
 
 
 class Beams:
+    """The beam search of one sentence, which scores drafted tokens ahead of its beams."""
+
     def __init__(self, search: Search, start_id: int, drafter: Drafter) -> None:
         self._search, self._drafter = search, drafter
         self._live = [(0.0, Node([start_id], [], drafter.extend({}, start_id)))]
@@ -55,7 +61,7 @@ class Beams:
 
     @property
     def hypotheses(self) -> list[list[int]]:
-        """Best first, without the start token."""
+        """The finished hypotheses, best first, without the start token."""
         return [one.tokens[1:] for one in self._finished]
 
     def nodes_to_score(self, min_chance: float, max_drafted: int) -> list[Node]:
@@ -77,14 +83,14 @@ class Beams:
 
         for total, beam in self._live:
             visit(beam, self._chance(self._live[0][0] - total))
-        most = len(chosen) + max_drafted
-        while queue and len(chosen) < most:
+        max_chosen = len(chosen) + max_drafted
+        while queue and len(chosen) < max_chosen:
             chance, _, parent, token = heapq.heappop(queue)
             visit(self._child(parent, token), -chance)
         return chosen
 
     def advance(self) -> None:
-        """As far as the scored nodes allow."""
+        """Take as many steps of the search as the scored nodes allow."""
         while self._live and all(node.continuations is not None for _, node in self._live):
             self._step()
 
@@ -95,7 +101,7 @@ class Beams:
         return [(token, self._chance(best[0][1] - log_prob)) for token, log_prob in best]
 
     def _chance(self, lag: float) -> float:
-        """Roughly, that a beam this far behind the best lasts."""
+        """The rough chance that a beam this far behind the best lasts."""
         return max(0.0, 1 - 0.7 * lag / self._search.margin) if lag <= self._search.margin else 0.0
 
     def _child(self, parent: Node, token: int) -> Node:

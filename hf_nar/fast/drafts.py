@@ -15,8 +15,10 @@ Runs = dict[int, int]  # for each place that holds the translation's last token,
 
 
 class Drafter:
+    """Guesses a translation's next tokens from the texts that it may follow."""
+
     def __init__(self, texts: Iterable[tuple[Sequence[int], float]]) -> None:
-        """Each text is its tokens, from the start token on, and its similarity to the input."""
+        """Index `texts`, each its tokens from the start token on, and its similarity to the input."""
         self._tokens: list[int] = []
         self._votes: list[float] = []
         self._places: dict[int, list[int]] = defaultdict(list)

@@ -11,6 +11,8 @@ _MAX_GRAPHS = 128
 
 
 class _Graph(NamedTuple):
+    """A captured CUDA graph, and the buffers that it reads and writes."""
+
     graph: Any
     inputs: list[torch.Tensor]
     outputs: Sequence[torch.Tensor]

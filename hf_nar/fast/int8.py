@@ -14,8 +14,9 @@ _FIXED_SCALE_PRODUCT = torch.ops.quantized.linear_with_input_q_dq_qweight_dq_out
 
 
 class Int8Linear(nn.Module):
-    """Takes and gives float32. It keeps no reference to `weight`, and cannot be trained or saved.
+    """A linear layer that multiplies in int8, and takes and gives float32.
 
+    It keeps no reference to `weight`, and cannot be trained or saved.
     torch's kernel has one scale for its whole input, which T5's few huge activations would set. So each
     column is first weighted by how much the layer listens to it, and each row gets a scale of its own.
     """

@@ -13,7 +13,10 @@ _made: WeakKeyDictionary[Retriever, "LeanKeyMaker"] = WeakKeyDictionary()
 
 
 class LeanKeyMaker(KeyMaker):
-    """Its keys carry int8's noise, so they have a cache of their own and are never saved."""
+    """Computes keys with the lean loop's weights.
+
+    Its keys carry int8's noise, so they have a cache of their own and are never saved.
+    """
 
     def __init__(self, retriever: Retriever, ngram: int, weights: Weights) -> None:
         super().__init__(retriever.model, retriever.codec, ngram)

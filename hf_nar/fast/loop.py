@@ -61,6 +61,8 @@ def obstacle(model: PreTrainedModel, codec: Codec, options: Mapping[str, Any]) -
 
 
 class _Sentence(NamedTuple):
+    """One sentence of a batch, with its search."""
+
     text: str
     beams: Beams
     extras: list[int] | None  # the tokens that it needs besides the shortlist, if that suits it
@@ -147,8 +149,8 @@ class LeanLoop:
                     decoder.keep(unfinished)
                 retrieval = self._retrieval([one.text for one in batch])
             chance = self._min_chance(len(unfinished))
-            most = min(_MAX_DRAFTED, _MAX_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
-            nodes = [one.beams.nodes_to_score(chance, most) for one in batch]
+            max_drafted = min(_MAX_DRAFTED, _MAX_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
+            nodes = [one.beams.nodes_to_score(chance, max_drafted) for one in batch]
             self._score(decoders, retrieval, batch, nodes)
             for one in batch:
                 one.beams.advance()
@@ -157,7 +159,10 @@ class LeanLoop:
         return [some + some[-1:] * (self._wanted - len(some)) for some in found]
 
     def _min_chance(self, sentences: int) -> float:
-        """The more sentences share a pass, the less one of them gains by saving it."""
+        """The chance that a drafted token needs in order to be scored.
+
+        The more sentences share a pass, the less one of them gains by saving it.
+        """
         alone = _MIN_CHANCE["cpu" if self._device.type == "cpu" else "accelerator"]
         return sentences * alone / (sentences * alone + 1 - alone)
 
@@ -188,7 +193,10 @@ class LeanLoop:
         batch: list[_Sentence],
         by_sentence: list[list[Node]],
     ) -> None:
-        """`decoders` are that of the sources and, for contrastive decoding, that of their rivals."""
+        """Give each node its likeliest continuations.
+
+        `decoders` are that of the sources and, for contrastive decoding, that of their rivals.
+        """
         nodes, counts = [node for chosen in by_sentence for node in chosen], list(map(len, by_sentence))
         rows = Rows(counts, self._device)
 

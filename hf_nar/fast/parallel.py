@@ -78,7 +78,7 @@ class FastModel:
         return log_probs, self._head.tokens[places]
 
     def token_log_probs(self, states: torch.Tensor) -> torch.Tensor:
-        """Over the whole vocabulary, since a memory's words need not be on the shortlist."""
+        """Log-probabilities over the whole vocabulary, as a memory's words need not be on the shortlist."""
         head = self._engine.head(None)
         log_probs = states.new_full((*states.shape[:-1], self.config.vocab_size), -torch.inf)
         return log_probs.index_copy_(-1, head.tokens, head.log_probs(states))
@@ -112,6 +112,8 @@ class Engine:
 
 
 class CpuEngine(Engine):
+    """An engine whose products are in int8."""
+
     def __init__(self, model: PreTrainedModel) -> None:
         super().__init__(model, Int8Linear)
 
@@ -125,7 +127,10 @@ class CpuEngine(Engine):
 
     @torch.inference_mode()
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
-        """Rows of like length go together, so next to no padding is computed. Its states are zero."""
+        """The decoder's states, which are zero at padding.
+
+        Rows of like length go together, so next to no padding is computed.
+        """
         lengths = (tokens != self.twin.config.pad_token_id).sum(dim=1)
         if tokens.numel() <= self.positions_at_once and int(lengths.max()) == tokens.shape[1]:
             return self.twin.decode(tokens, visible, source)
@@ -141,6 +146,8 @@ class CpuEngine(Engine):
 
 
 class HalfLinear:
+    """A linear layer in half precision."""
+
     def __init__(self, weight: torch.Tensor, bias: torch.Tensor | None) -> None:
         dtype = _half_dtype(weight.device)
         self._weight, self._bias = (
@@ -153,7 +160,10 @@ class HalfLinear:
 
 
 class HalfEngine(Engine):
-    """Products are in half precision. The residual stream, where T5 would overflow, stays in float32."""
+    """An engine whose products are in half precision.
+
+    The residual stream, where T5 would overflow, stays in float32.
+    """
 
     positions_at_once = 8192
 
@@ -180,7 +190,7 @@ class HalfEngine(Engine):
 
 
 class CudaEngine(HalfEngine):
-    """Widths are padded to a few sizes, and each pass is replayed from the graph of its size."""
+    """An engine that pads widths to a few sizes, and replays each pass from the graph of its size."""
 
     def __init__(self, model: PreTrainedModel) -> None:
         super().__init__(model)
@@ -206,7 +216,10 @@ class CudaEngine(HalfEngine):
         return self._decode(padded, visible, *source.tensors())[0][:, : tokens.shape[1]]
 
     def _padding(self, ids: torch.Tensor) -> int | None:
-        """None if no graph should run them. Past the model's limit, checking lengths waits for the host."""
+        """How many positions to add to `ids` for a graph, or None if no graph should run them.
+
+        Past the model's limit, checking lengths waits for the host.
+        """
         rows, width = ids.shape
         padded = width + -width % _GRAPHED_WIDTH_STEP
         fits = padded <= self.twin.config.max_position_embeddings and rows * padded <= _MAX_GRAPHED_POSITIONS

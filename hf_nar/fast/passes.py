@@ -17,7 +17,10 @@ _FIRST_SLOTS = 64
 
 
 class Rows:
-    """Linear layers get the tokens of all sentences packed. Only attention and retrieval get them padded."""
+    """Moves a batch's tokens between their packed and their padded form.
+
+    Linear layers get the tokens of all sentences packed. Only attention and retrieval get them padded.
+    """
 
     def __init__(self, counts: Sequence[int], device: torch.device) -> None:
         self.shape = len(counts), max(counts)
@@ -37,7 +40,7 @@ class Rows:
 
 
 class TreeDecoder:
-    """One batch of sentences, encoded."""
+    """Encodes one batch of sentences, and runs the decoder over trees of their tokens."""
 
     def __init__(
         self, weights: Weights, sources: Sequence[Sequence[int]], max_tokens: int, device: torch.device

@@ -20,6 +20,8 @@ _made: WeakKeyDictionary[Retriever, tuple[Weights, "Shortlist | None"]] = WeakKe
 
 
 class Shortlist:
+    """An output layer over only the tokens that a memory has."""
+
     def __init__(self, weights: Weights, tokens: np.ndarray) -> None:
         self._weights, self._tokens, self._listed = weights, torch.from_numpy(tokens), set(tokens.tolist())
         self._output = Int8Linear(*self._rows(self._tokens))
@@ -30,7 +32,10 @@ class Shortlist:
     def logits(
         self, states: torch.Tensor, counts: Sequence[int], extras: Sequence[list[int] | None]
     ) -> torch.Tensor:
-        """Each sentence has `counts` states. It gets its `extras` too or, given None, every token."""
+        """The logits of `states`, of which each sentence has `counts`.
+
+        A sentence gets its `extras` too or, given None, every token.
+        """
         is_short = torch.from_numpy(np.repeat([own is not None for own in extras], counts))
         if not is_short.any():
             return self._weights.output(states)
@@ -51,7 +56,10 @@ class Shortlist:
 
 
 def shortlist_for(retriever: Retriever, weights: Weights) -> Shortlist | None:
-    """None if the stored keys are too few to show the domain's vocabulary, or if little would be saved."""
+    """The shortlist of a memory's tokens.
+
+    None if the stored keys are too few to show the domain's vocabulary, or if little would be saved.
+    """
     if retriever not in _made or _made[retriever][0] is not weights:
         counts = retriever.token_counts(len(weights.output_weight))
         is_useful = (counts == 1).sum() < _MAX_UNSEEN * counts.sum() and (counts > 0).mean() < 0.5

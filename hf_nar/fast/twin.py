@@ -25,7 +25,7 @@ class Blueprint(NamedTuple):
 
 
 def make_twin(module: nn.Module, make_linear: MakeLinear, blueprint: Blueprint) -> Any:
-    """A copy in evaluation mode, which shares the float32 weights that it keeps.
+    """A copy of `module` in evaluation mode, which shares the float32 weights that it keeps.
 
     For one sentence, the number of calls costs as much as the arithmetic. So parts are plain attributes,
     which are found at once, and where they can be, plain functions.
@@ -59,7 +59,7 @@ def _unchanged(states: torch.Tensor) -> torch.Tensor:
 
 
 class _CpuRMSNorm:
-    """torch has no kernel for it there, and takes twice as many steps."""
+    """An RMS norm for a CPU, where torch has no kernel for it and takes twice as many steps."""
 
     def __init__(self, norm: nn.RMSNorm) -> None:
         root = len(norm.weight) ** 0.5
@@ -74,7 +74,7 @@ class _CpuRMSNorm:
 
 
 class _FusedSelfAttention:
-    """One product gives the queries, the keys and the values."""
+    """Self-attention in which one product gives the queries, the keys and the values."""
 
     def __init__(self, attention: AttentionWeights, make_linear: MakeLinear) -> None:
         layers = attention.inputs
@@ -83,7 +83,7 @@ class _FusedSelfAttention:
         self._output = make_linear(attention.output.weight, attention.output.bias)
 
     def project(self, states: torch.Tensor) -> None:
-        """Left for the call that follows."""
+        """Do nothing, since the call that follows projects the states."""
 
     def __call__(self, states: torch.Tensor, _: None, allowed: torch.Tensor) -> torch.Tensor:
         rows, width = states.shape[:2]

@@ -32,7 +32,7 @@ def is_supported(model: PreTrainedModel) -> bool:
 
 
 def weights_of(model: PreTrainedModel, precision: Precision) -> Weights:
-    """Made once, and again when the model changes."""
+    """The model as plain functions in `precision`. They are made once, and again when the model changes."""
     state = weights_state(model)
     if model not in _copies or _copies[model][0] != state:
         _copies[model] = state, {}

@@ -37,7 +37,7 @@ def memory_files(names: Sequence[str], src_lang: str | None, tgt_lang: str | Non
 
 
 def without_partners(memories: list[Any], src_lang: str, tgt_lang: str) -> list[Any]:
-    """Naming both files of a pair reads the pair once."""
+    """The memories less each second file of a pair, so that naming both files reads the pair once."""
     unique: dict[object, Any] = {}
     for place, memory in enumerate(memories):
         pair = _pair_of(Path(memory), src_lang, tgt_lang) if isinstance(memory, str | os.PathLike) else None

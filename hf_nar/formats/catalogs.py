@@ -49,7 +49,10 @@ def open_catalog(path: Path) -> polib.POFile:
 
 
 def catalog_languages(catalog: polib.POFile) -> tuple[str | None, str | None]:
-    """Old catalogs lack a Language field, but have "Language-Team: German <address>" or are called de.po."""
+    """A catalog's source and target languages, as far as it shows them.
+
+    Old catalogs lack a Language field, but have "Language-Team: German <address>" or are called de.po.
+    """
     path = Path(catalog.fpath)
     by_place = path.parent.parent.name if path.parent.name == "LC_MESSAGES" else path.stem.rpartition(".")[2]
     labels = [catalog.metadata.get(name, "") for name in ("Language", "Language-Team")]

@@ -22,17 +22,20 @@ def free_tag_name(literal: str) -> str:
 
 
 def split_at_tags(text: str, name: str, tags: Collection[str], containers: Collection[str]) -> list[str]:
-    """Texts and tags in turn. Each of `tags` must be there once, and the `containers` must nest."""
-    pieces = re.split(rf"(</?{name}\d+/?>)", text)
-    if Counter(pieces[1::2]) != Counter(list(tags)):
+    """Split `text` into texts and tags in turn.
+
+    Each of `tags` must be there once, and the `containers` must nest.
+    """
+    chunks = re.split(rf"(</?{name}\d+/?>)", text)
+    if Counter(chunks[1::2]) != Counter(list(tags)):
         raise ValueError("its inline tags differ from the source's")
     opened = []
-    for tag in pieces[1::2]:
+    for tag in chunks[1::2]:
         if tag in containers:
             opened.append(tag)
         elif _closes(tag, containers) and (not opened or opened.pop() != tag.replace("/", "")):
             raise ValueError("its inline tags do not nest")
-    return pieces
+    return chunks
 
 
 def _closes(tag: str, containers: Collection[str]) -> bool:
@@ -51,11 +54,11 @@ class TaggedText:
 
     def write(self, translation: str, target: etree._Element) -> None:
         """Replace the content of `target`. If the tags do not allow it, raise and leave it as it was."""
-        pieces = split_at_tags(translation, self._name, self._elements, self._containers)
+        chunks = split_at_tags(translation, self._name, self._elements, self._containers)
         draft = etree.Element(target.tag)
-        draft.text = pieces[0]
+        draft.text = chunks[0]
         open_elements = [draft]
-        for tag, text in zip(pieces[1::2], pieces[2::2], strict=True):
+        for tag, text in zip(chunks[1::2], chunks[2::2], strict=True):
             if _closes(tag, self._containers):
                 open_elements.pop().tail = text
                 continue
@@ -68,12 +71,12 @@ class TaggedText:
         target.text, target[:] = draft.text, list(draft)
 
     def _flatten(self, element: etree._Element) -> str:
-        pieces = [element.text or ""]
+        chunks = [element.text or ""]
         for child in element:
             if local_name(child):
-                pieces.append(self._stand_in(child))
-            pieces.append(child.tail or "")
-        return "".join(pieces)
+                chunks.append(self._stand_in(child))
+            chunks.append(child.tail or "")
+        return "".join(chunks)
 
     def _stand_in(self, element: etree._Element) -> str:
         kind, name = local_name(element), f"{self._name}{len(self._elements) + 1}"

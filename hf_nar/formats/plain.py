@@ -8,6 +8,8 @@ from .targets import Filled, Target
 
 
 class TextDocument:
+    """Plain text to translate, with one segment on each line."""
+
     def __init__(self, data: bytes, src_lang: str | None, tgt_lang: str | None) -> None:
         self.src_lang, self.tgt_lang = src_lang, tgt_lang
         text = decode_text(data)

@@ -31,7 +31,10 @@ _PLAIN_PUNCTUATION = str.maketrans(
 
 
 class PoDocument:
-    """With `existing`, the result is that earlier translation, plus the entries that it lacks."""
+    """A gettext catalog to translate.
+
+    With `existing`, the result is that earlier translation, plus the entries that it lacks.
+    """
 
     def __init__(
         self, path: Path, src_lang: str | None, tgt_lang: str | None, existing: Path | None = None
@@ -90,7 +93,7 @@ class PoDocument:
 
     def filled(self, targets: Sequence[Target]) -> Filled:
         remaining = iter(targets)
-        pieces, position = [self._bom], 0
+        chunks, position = [self._bom], 0
         warnings = []
         for block, entry, wanted in self._empty:
             written = {}
@@ -105,14 +108,14 @@ class PoDocument:
                 for form in [int(found[1] or 0)]
             ]
             comments = block["comments"].replace("\r\n", "\n").split("\n")[:-1]
-            pieces += [
+            chunks += [
                 self._text[position : block.start()],
                 self._lines(marked(comments, written, is_whole=len(written) == len(lines))),
                 block["keys"],
                 *lines,
             ]
             position = block.end()
-        text = "".join(pieces) + self._text[position:]
+        text = "".join(chunks) + self._text[position:]
         return Filled(text.removesuffix(self._newline * self._unended).encode(self._encoding), warnings)
 
     def _target_line(self, form: str | None, text: str) -> str:

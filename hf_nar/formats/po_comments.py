@@ -41,7 +41,10 @@ def _flags(line: str) -> list[str]:
 
 
 def _with_fuzzy(comments: list[str]) -> list[str]:
-    """Fuzzy keeps gettext from using a translation until someone has reviewed it."""
+    """The comment lines with the fuzzy flag set.
+
+    Fuzzy keeps gettext from using a translation until someone has reviewed it.
+    """
     if any("fuzzy" in _flags(line) for line in comments):
         return comments
     place = next((place for place, line in enumerate(comments) if _kind(line) in ("#,", "#|")), len(comments))

@@ -16,12 +16,16 @@ _LINE_END = re.compile(r"\r\n?|\n")
 
 
 class Replacement(NamedTuple):
+    """New text for the stretch from `start` to `end`."""
+
     start: int
     end: int
     text: str
 
 
 class SavedText(NamedTuple):
+    """A file's text, with what it takes to write it back as it was saved."""
+
     text: str  # with Unix line ends
     line_ends: list[str]  # the file's own, one for each of the text's
     encoding: str
@@ -33,17 +37,20 @@ class SavedText(NamedTuple):
         return cls(_LINE_END.sub("\n", text), _LINE_END.findall(text), encoding, mark)
 
     def edited(self, replacements: Iterable[Replacement]) -> "SavedText":
-        """Every other line keeps its end, and a new line ends like the one that it was put into."""
-        pieces: list[str] = []
+        """The text with the replacements made.
+
+        Every other line keeps its end, and a new line ends like the one that it was put into.
+        """
+        chunks: list[str] = []
         line_ends: list[str] = []
         position = line = 0
         # Insertions at one place stay in the order given.
         for start, end, new in sorted(replacements, key=lambda replacement: replacement[:2]):
             first = line + self.text.count("\n", position, start)
             line_ends += self.line_ends[line:first] + [self._end_of(first)] * new.count("\n")
-            pieces += [self.text[position:start], new]
+            chunks += [self.text[position:start], new]
             position, line = end, first + self.text.count("\n", start, end)
-        text = "".join(pieces) + self.text[position:]
+        text = "".join(chunks) + self.text[position:]
         return self._replace(text=text, line_ends=line_ends + self.line_ends[line:])
 
     def encoded(self) -> bytes:
@@ -55,7 +62,7 @@ class SavedText(NamedTuple):
 
 
 def read_saved(data: bytes) -> SavedText:
-    """UTF-8, or the UTF-16 that a byte-order mark announces."""
+    """Decode a file as UTF-8, or as the UTF-16 that a byte-order mark announces."""
     mark = byte_order_mark(data)
     encoding = BYTE_ORDER_MARKS.get(mark, "utf-8")
     return SavedText.of(decoded(data.removeprefix(mark), encoding), encoding, mark)

@@ -72,7 +72,10 @@ def _units(rows: list[Row], columns: Columns) -> Iterator[Unit]:
 
 
 def _read_headerless(text: str, separators: list[str], src_lang: str, tgt_lang: str) -> Iterator[Unit]:
-    """Two columns need no header; with more, or under other languages' names, any choice is a guess."""
+    """Read a table that has no header.
+
+    Two columns need no header; with more, or under other languages' names, any choice is a guess.
+    """
     first_cells: list[str] = []
     for separator in sorted(separators, key=lambda separator: separator != "\t"):
         try:
@@ -94,7 +97,7 @@ def _read_headerless(text: str, separators: list[str], src_lang: str, tgt_lang: 
 
 
 def _names_a_language(cell: str) -> bool:
-    """As en and text_en do."""
+    """Whether a heading names a language, as en and text_en do."""
     return is_language(cell) or ("_" in cell and any(map(is_language, cell.split("_"))))
 
 
@@ -125,7 +128,10 @@ def _rows(text: str, separator: str) -> list[Row]:
 
 
 def _is_quoted_tsv(text: str) -> bool:
-    """Spreadsheets quote TSV cells as in CSV, whereas in corpus files a quote is part of the text."""
+    """Whether the quotes of a TSV file enclose cells.
+
+    Spreadsheets quote TSV cells as in CSV, whereas in corpus files a quote is part of the text.
+    """
     quoted_cell = re.compile(r'(?<![^\t\n])"((?:[^"]|"")*+)"(?![^\t\n])')
     unquoted_text = quoted_cell.sub("", text)
     if '"' in unquoted_text:

@@ -5,6 +5,8 @@ from typing import NamedTuple, Protocol, runtime_checkable
 
 
 class Target(NamedTuple):
+    """A translation to write into a document, with its match and its warnings."""
+
     text: str
     # In percent: 100 for an exact match, less for the near match that steered it, None for the model alone.
     match: int | None = None
@@ -49,4 +51,4 @@ class HasFuzzy(Protocol):
     """A document that may hold translations which are out of date."""
 
     def redo_fuzzy(self) -> None:
-        """Count their sources among those to translate."""
+        """Count the sources of the outdated translations among those to translate."""

@@ -97,7 +97,10 @@ def complete_entries(units: Iterable[Unit], name: str) -> list[Entry]:
 
 
 def _newest_last(entries: list[Entry], dates: list[str]) -> list[Entry]:
-    """The last of several entries for one source is the one that counts, so they trade places by date."""
+    """The entries, with the newest for each source last.
+
+    The last of several entries for one source is the one that counts, so they trade places by date.
+    """
     places = defaultdict(list)
     for place, entry in enumerate(entries):
         places[canonical(entry.source)].append(place)

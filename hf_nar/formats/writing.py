@@ -8,12 +8,15 @@ from pathlib import Path
 
 
 def is_stream(path: Path) -> bool:
-    """Whether it is a pipe or a device, such as /dev/stdout."""
+    """Whether `path` is a pipe or a device, such as /dev/stdout."""
     return path.exists() and not path.is_file() and not path.is_dir()
 
 
 def write_whole(path: Path, data: bytes) -> None:
-    """Neither a full disk nor a kill leaves half a file, or costs the one that was there."""
+    """Write a file whole or not at all.
+
+    Neither a full disk nor a kill leaves half a file, or costs the one that was there.
+    """
     with naming_file(path):
         if is_stream(path):
             path.write_bytes(data)
@@ -35,7 +38,7 @@ def write_whole(path: Path, data: bytes) -> None:
 
 @contextmanager
 def naming_file(path: Path) -> Iterator[None]:
-    """The error of a failed write does not say which file it was."""
+    """Put `path` into an OSError, since that of a failed write does not say which file it was."""
     try:
         yield
     except OSError as error:

@@ -40,7 +40,10 @@ def read_xliff(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
 
 
 class XliffDocument:
-    """With `existing`, the result is that earlier translation, plus the units that it lacks."""
+    """An XLIFF file to translate.
+
+    With `existing`, the result is that earlier translation, plus the units that it lacks.
+    """
 
     def __init__(
         self, path: Path, src_lang: str | None, tgt_lang: str | None, existing: Path | None = None
@@ -87,7 +90,7 @@ class XliffDocument:
         return Filled(self._serialise(), warnings)
 
     def _name_language(self, unit: etree._Element) -> None:
-        """A file with targets must name their language."""
+        """Name the target language if the file does not, as a file with targets must."""
         owner, attribute = self._root, "trgLang"
         if local_name(unit) == "trans-unit":
             owner, attribute = next(unit.iterancestors("{*}file")), "target-language"
@@ -95,7 +98,10 @@ class XliffDocument:
             owner.set(attribute, language_tag(self.tgt_lang))
 
     def _serialise(self) -> bytes:
-        """With the original's declaration, encoding and line ends, so that a diff shows only the targets."""
+        """The file's bytes, with the original's declaration, encoding and line ends.
+
+        So a diff shows only the targets.
+        """
         tree = self._root.getroottree()
         mark = byte_order_mark(self._data)
         encoding = BYTE_ORDER_MARKS.get(mark) or tree.docinfo.encoding

@@ -53,7 +53,7 @@ def _mark_trados(status: etree._Element, target: Target) -> None:
 
 
 def _mark_target(element: etree._Element, written: Written) -> None:
-    """A unit takes the marks of its least certain segment."""
+    """Set the state of an XLIFF 1.2 target. A unit takes the marks of its least certain segment."""
     targets = [target for _, target in written]
     marks = segment_marks(element)
     is_whole = len(written) >= len(marks)

@@ -13,6 +13,8 @@ UNITS = ("{*}trans-unit", "{*}unit")
 
 
 class Segment(NamedTuple):
+    """A segment of an XLIFF file, with the elements that hold it."""
+
     id: str
     unit: etree._Element
     holder: etree._Element  # the parent of <source> and <target>
@@ -29,7 +31,10 @@ class Segment(NamedTuple):
 
     @property
     def is_prefilled(self) -> bool:
-        """Many tools export an untranslated segment with its source as the target."""
+        """Whether the target is only a copy of the source that waits for a translation.
+
+        Many tools export an untranslated segment with its source as the target.
+        """
         target = self.holder.find("{*}target")
         state = self.holder.get("state") or (None if target is None else target.get("state"))
         is_waiting = state in ("new", "needs-translation", "initial")

@@ -32,13 +32,16 @@ def add_new_units(source: etree._Element, target: etree._Element) -> list[str]:
 
 
 def _drop_targets(file: etree._Element) -> None:
-    """The source language's own file, as in Symfony, repeats each source as its target."""
+    """Remove a file's targets.
+
+    The source language's own file, as in Symfony, repeats each source as its target.
+    """
     for target in list(file.iter("{*}target")):
         if local_name(target.getparent()) in ("trans-unit", "segment"):
             remove(target)
 
 
 def _source_text(unit: etree._Element) -> str:
-    """Without white space, which depends on how the unit is cut into segments."""
+    """A unit's source without white space, which depends on how the unit is cut into segments."""
     sources = unit.findall("{*}source") or unit.findall("{*}segment/{*}source")
     return "".join(word for source in sources for word in plain_text(source).split())

@@ -16,21 +16,21 @@ NATIVE_CODE = ("bpt", "ept", "ph", "it", "ut")
 
 
 def local_name(element: etree._Element) -> str:
-    """Empty for a comment or a processing instruction."""
+    """An element's name without its namespace. It is empty for a comment or a processing instruction."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
 
 
 def plain_text(element: etree._Element | None) -> str:
     if element is None:
         return ""
-    pieces = [element.text or ""]
+    chunks = [element.text or ""]
     for child in element:
         if local_name(child) not in ("", *NATIVE_CODE):
-            pieces.append(plain_text(child))
-        if _is_line_break(child) and pieces[-1][-1:].strip() and (child.tail or "")[:1].strip():
-            pieces.append(" ")
-        pieces.append(child.tail or "")
-    return "".join(pieces)
+            chunks.append(plain_text(child))
+        if _is_line_break(child) and chunks[-1][-1:].strip() and (child.tail or "")[:1].strip():
+            chunks.append(" ")
+        chunks.append(child.tail or "")
+    return "".join(chunks)
 
 
 def new_child(parent: etree._Element, name: str) -> etree._Element:

@@ -23,6 +23,8 @@ class ParallelModel(Protocol):
 
 
 class Pass(NamedTuple):
+    """A record of the canvas after one pass, and of the positions that it predicted."""
+
     tokens: torch.Tensor
     log_probs: torch.Tensor
     masked: torch.Tensor
@@ -30,7 +32,7 @@ class Pass(NamedTuple):
 
 @dataclass
 class Canvas:
-    """One row for each hypothesis: its free positions, then </s>, then padding.
+    """The hypotheses being decoded, one to a row: its free positions, then </s>, then padding.
 
     In a layout that predicts </s>, its position is free too.
     """
@@ -67,7 +69,7 @@ class Canvas:
         )
 
     def mean_log_probs(self, given_tokens: int = 0) -> torch.Tensor:
-        """`given_tokens` more count in the mean, as certain."""
+        """Each hypothesis's mean log-probability. `given_tokens` more count in the mean, as certain."""
         return self.log_probs.sum(dim=1) / (self.free.sum(dim=1) + given_tokens)
 
     def predict(

@@ -14,7 +14,7 @@ from .source import Source
 def easy_first(
     model: ParallelModel, source: Source, canvas: Canvas, plan: Plan, demote_repeats: bool
 ) -> None:
-    """Each pass predicts every token from those that the first pass was surer of.
+    """Fill the canvas in passes that predict every token from those that the first pass was surer of.
 
     A sentence's candidates stop together once the best of them stops changing.
     """

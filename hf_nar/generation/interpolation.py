@@ -17,14 +17,17 @@ def log_totals(scores: torch.Tensor) -> torch.Tensor:
 
 
 def banned_as_neginf(scores: torch.Tensor) -> torch.Tensor:
-    """`remove_invalid_values` writes a ban as the least finite number."""
+    """The scores with -inf for each ban, which `remove_invalid_values` writes as the least finite number."""
     return scores.masked_fill(scores <= torch.finfo(scores.dtype).min, -torch.inf)
 
 
 def interpolate(
     scores: torch.Tensor, log_total: torch.Tensor, tokens: torch.Tensor, votes: Votes
 ) -> torch.Tensor:
-    """log((1 - weight) p + weight q), shifted by `log_total` as `scores` are, so weight 0 changes nothing."""
+    """Mix the votes into the scores: log((1 - weight) p + weight q).
+
+    The result is shifted by `log_total` as `scores` are, so weight 0 changes nothing.
+    """
     voted = (votes.shares[..., None, :] * (tokens[..., None] == tokens[..., None, :])).sum(dim=-1)
     mixed = scores + torch.log1p(-votes.weight)
     return mixed.scatter_(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Layout:
+    """An implementation's conventions for length and framing."""
+
     # The decoder reads this before each target. Labels and hypotheses never hold it.
     start_id: int | None = None
     # </s> is masked and predicted like any token.

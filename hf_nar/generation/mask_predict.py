@@ -22,8 +22,9 @@ def mask_predict(
     repeat_steps: Container[int] = (),
     stop_early: bool = False,
 ) -> None:
-    """Each pass predicts again the least likely tokens, or in `repeat_steps` first the repeated ones.
+    """Fill the canvas in passes that each predict the least likely tokens again.
 
+    In `repeat_steps` the repeated ones come first.
     With `stop_early` a sentence's candidates end together, once none changes: one that ended alone would be
     ranked by probabilities from more masks than its rivals had.
     """

@@ -7,7 +7,7 @@ import torch
 
 
 def ranks(values: torch.Tensor) -> torch.Tensor:
-    """0 for the least value of each row, 1 for the next, and so on."""
+    """Each value's rank in its row: 0 for the least, 1 for the next, and so on."""
     order = values.argsort(dim=-1, stable=True)
     return torch.empty_like(order).scatter_(
         -1, order, torch.arange(order.shape[-1]).to(order).expand_as(order)

@@ -145,7 +145,10 @@ class ParallelGenerationMixin(GenerationMixin):
 
 
 def _sequences(canvas: Canvas, sources: torch.Tensor | None, config: Any, options: Options) -> torch.Tensor:
-    """Each ends with its one </s>, though a published layout may predict that anywhere, or not at all."""
+    """The canvas's hypotheses as padded sequences.
+
+    Each ends with its one </s>, though a published layout may predict that anywhere, or not at all.
+    """
     kept = canvas.free & (canvas.tokens != config.eos_token_id)
     if options.remove_duplicates:
         kept &= ~stray_repeats(canvas.tokens, canvas.free, sources)

@@ -28,5 +28,8 @@ class Ranker(NamedTuple):
         return self.rewarded(total / canvas.free.sum(dim=1), canvas)
 
     def rewarded(self, scores: torch.Tensor, canvas: Canvas) -> torch.Tensor:
-        """Scores are negative, so a positive reward favours the longer hypotheses."""
+        """The scores with the length reward.
+
+        Scores are negative, so a positive reward favours the longer hypotheses.
+        """
         return scores / canvas.free.sum(dim=1).float() ** self.length_reward if self.length_reward else scores

@@ -8,6 +8,8 @@ import torch
 
 
 class KeyValues(NamedTuple):
+    """The keys and values that an attention reads."""
+
     keys: torch.Tensor  # [rows, heads, positions, head width]
     values: torch.Tensor
 

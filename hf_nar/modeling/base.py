@@ -84,8 +84,9 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         return_logits: bool = True,
         **kwargs: Any,
     ) -> ParallelModelOutput:
-        """With `labels` alone, the model's own objective picks what to hide; in evaluation mode it hides all.
+        """Compute the logits and, given `labels`, the loss.
 
+        With `labels` alone, the model's own objective picks what to hide; in evaluation mode it hides all.
         `decoder_input_ids` fix that choice: the hidden positions are those that hold `mask_token_id`.
         `return_logits=False` spares the output layer the positions that the loss does not cover.
         """
@@ -139,7 +140,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         return self._decode(tokens, nn.functional.pad(visible, (1, 0), value=True), source)[:, 1:]
 
     def token_log_probs(self, states: torch.Tensor) -> torch.Tensor:
-        """Over the tokens that can stand inside a sentence."""
+        """Log-probabilities over the tokens that can stand inside a sentence."""
         layout, logits = self.config.conventions, self.lm_head(states.to(self.dtype)).float()
         banned = [getattr(self.config, name) for name in layout.banned]
         if layout.renormalizes:
@@ -187,7 +188,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         return Attention(self.config)
 
     def _add_modules(self) -> None:
-        """For a subclass that has parameters of its own."""
+        """Add the modules of a subclass that has parameters of its own."""
 
     def _training_view(
         self, targets: torch.Tensor, free: torch.Tensor, source: Source
@@ -218,7 +219,10 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         return positions + soft_copy(source.copy_values, source.real, real)
 
     def _shifted(self, words: torch.Tensor) -> torch.Tensor:
-        """A decoder that was autoregressive predicts each token from the position of the one before."""
+        """The embeddings moved one position on, if the model has a `shift_token_id`.
+
+        A decoder that was autoregressive predicts each token from the position of the one before.
+        """
         if self.config.shift_token_id is None:
             return words
         start = self.embed_tokens.weight[self.config.shift_token_id].expand(len(words), 1, -1)
@@ -232,7 +236,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         context: torch.Tensor | None = None,
         positions: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        """`positions`, if given, are added again before every layer."""
+        """Run the decoder's layers. `positions`, if given, are added again before every layer."""
         allowed, source_allowed = self.decoder.self_attention_mask(allowed), source.real[:, None, None]
         for layer, key_values in zip(self.decoder.layers, source.key_values, strict=True):
             if positions is not None:
@@ -243,7 +247,10 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     def _loss(
         self, logits: torch.Tensor, predicted: torch.Tensor, targets: torch.Tensor, source: Source
     ) -> torch.Tensor:
-        """`logits` are those of the `predicted` positions."""
+        """The tokens' mean loss plus the length's weighted loss.
+
+        `logits` are those of the `predicted` positions.
+        """
         length_loss = -self.length_log_probs(source, self.target_lengths(targets)[:, None]).mean()
         token_loss = nn.functional.cross_entropy(
             logits.float(),
@@ -266,5 +273,5 @@ def random_subset(allowed: torch.Tensor, counts: torch.Tensor) -> torch.Tensor:
 
 
 def random_below(limits: torch.Tensor) -> torch.Tensor:
-    """Uniform on 0 .. limit - 1."""
+    """For each limit, a whole number drawn uniformly from 0 .. limit - 1."""
     return (torch.rand(limits.shape, device=limits.device) * limits).long()

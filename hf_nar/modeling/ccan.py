@@ -31,7 +31,7 @@ class CCANConfig(ParallelConfig):
 
 
 class ContextAwareAttention(Attention):
-    """A gate mixes ordinary attention with attention to the tokens round its strongest one."""
+    """Mixes ordinary attention, by a gate, with attention to the tokens round its strongest one."""
 
     def __init__(self, config: CCANConfig) -> None:
         super().__init__(config)
@@ -51,6 +51,8 @@ class ContextAwareAttention(Attention):
 
 
 class CCANForConditionalGeneration(CMLMForConditionalGeneration):
+    """A CMLM with context-aware cross-attention."""
+
     config_class = CCANConfig  # type: ignore[assignment]
 
     def _cross_attention(self, layer: int) -> Attention:

@@ -7,11 +7,13 @@ from .configuration import ParallelConfig
 
 
 class CMLMConfig(ParallelConfig):
+    """The configuration of a CMLM."""
+
     model_type = "cmlm"
 
 
 class CMLMForConditionalGeneration(ParallelTranslationModel):
-    """Learns to fill in anything from one token of the target to all of them."""
+    """A conditional masked language model, which learns to fill in from one target token to all."""
 
     config_class = CMLMConfig
 

@@ -8,7 +8,7 @@ from ..generation.layouts import LAYOUTS, Layout
 
 
 class ParallelConfig(PreTrainedConfig):
-    """The defaults are transformer-base.
+    """The configuration of a parallel model. The defaults are transformer-base.
 
     Args:
         max_position_embeddings: The most tokens in a source or a target, </s> included.
@@ -112,4 +112,7 @@ class ParallelConfig(PreTrainedConfig):
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
-        """Loading with trust_remote_code calls this, after which saving would copy our source files."""
+        """Skip the registration that the base class would make.
+
+        Loading with trust_remote_code calls this, after which saving would copy our source files.
+        """

@@ -8,6 +8,8 @@ from .configuration import ParallelConfig
 
 
 class DisCoConfig(ParallelConfig):
+    """The configuration of a DisCo."""
+
     model_type = "disco"
     layouts = ("disco",)
 
@@ -18,14 +20,14 @@ class DisCoConfig(ParallelConfig):
 
 
 class DisCoForConditionalGeneration(ParallelTranslationModel):
-    """Each position has its own set of visible tokens, which never includes itself."""
+    """A parallel model in which each position has its own set of visible tokens, never including itself."""
 
     config_class = DisCoConfig
     abilities = (FILLS_MASKS, OWN_VIEWS)
     attends_to_own_states = False
 
     def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
-        """`visible` may also be [rows, position that looks, position seen]."""
+        """The decoder's states. `visible` may also be [rows, position that looks, position seen]."""
         real, is_end = tokens != self.config.pad_token_id, tokens == self.config.eos_token_id
         visible = visible[:, None] if visible.dim() == 2 else visible
         # </s> is always visible, so that no softmax is empty, and it sees nothing else.

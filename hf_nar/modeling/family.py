@@ -17,7 +17,10 @@ from .base import ParallelTranslationModel
 
 
 class ParallelFamily(Family):
-    """A key comes from a second pass over the model's own hypothesis, as a query does."""
+    """The family of the parallel models.
+
+    A key comes from a second pass over the model's own hypothesis, as a query does.
+    """
 
     is_parallel = True
 

@@ -58,7 +58,10 @@ class GLATForConditionalGeneration(ParallelTranslationModel):
     abilities = ()
 
     def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
-        """A hidden position starts from the source words that its position attends to."""
+        """The decoder's states.
+
+        A hidden position starts from the source words that its position attends to.
+        """
         real = tokens != self.config.pad_token_id
         positions, source_words = self._target_positions(real, source), self._source_words(source.input_ids)
         scores = self.copy_query(positions) @ (source_words + self.encoder.positions(source.real)).mT

@@ -15,6 +15,8 @@ def make_norm(config: ParallelConfig) -> nn.Module:
 
 
 class Attention(nn.Module):
+    """Multi-head attention whose keys and values are projected apart, so that they can be reused."""
+
     def __init__(self, config: ParallelConfig) -> None:
         super().__init__()
         self.heads, self.dropout = config.attention_heads, config.attention_dropout
@@ -26,7 +28,10 @@ class Attention(nn.Module):
         return KeyValues(self._split_heads(self.key(states)), self._split_heads(self.value(states)))
 
     def forward(self, states: torch.Tensor, attended: KeyValues, allowed: torch.Tensor) -> torch.Tensor:
-        """`allowed` is [rows, 1 or heads, 1 or positions that look, positions seen]: a mask, or biases."""
+        """Attend from `states` to `attended`.
+
+        `allowed` is [rows, 1 or heads, 1 or positions that look, positions seen]: a mask, or biases.
+        """
         mixed = self.attend(self._split_heads(self.query(states)), attended, allowed)
         return self.output(mixed.transpose(1, 2).flatten(2))
 
@@ -35,7 +40,7 @@ class Attention(nn.Module):
         return nn.functional.scaled_dot_product_attention(queries, *attended, allowed, dropout)
 
     def plain_weights(self) -> AttentionWeights | None:
-        """The weights, unless it computes more than they show."""
+        """The attention's weights, or None if it computes more than they show."""
         is_plain = type(self) is Attention and all(type(part) is nn.Linear for part in self.children())
         return (
             AttentionWeights(self.heads, (self.query, self.key, self.value), self.output)
@@ -88,7 +93,10 @@ class Layer(GradientCheckpointingLayer):
         source_allowed: torch.Tensor | None = None,
         context: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        """Self-attention reads `context`, if there is one, in place of the states themselves."""
+        """Run the layer.
+
+        Self-attention reads `context`, if there is one, in place of the states themselves.
+        """
         entered = self.self_residual.enter(states)
         attended = self.self_attention.project(
             entered if context is None else self.self_residual.enter(context)
@@ -129,7 +137,10 @@ class Stack(nn.Module):
         return self.dropout(self.embedding_norm(embeddings * self.scale))
 
     def self_attention_mask(self, allowed: torch.Tensor) -> torch.Tensor:
-        """`allowed` is [rows, 1 or positions that look, positions seen]."""
+        """The mask of self-attention, as biases if the stack has relative ones.
+
+        `allowed` is [rows, 1 or positions that look, positions seen].
+        """
         if self.relative_bias is None:
             return allowed[:, None]
         reach = self.relative_bias.num_embeddings // 2
@@ -138,7 +149,7 @@ class Stack(nn.Module):
         return torch.where(allowed[:, None], biases.permute(2, 0, 1).contiguous(), -torch.inf)
 
     def positions(self, real: torch.Tensor) -> torch.Tensor:
-        """Counted over real tokens only, so padding may be on either side."""
+        """The position embeddings, counted over real tokens only, so padding may be on either side."""
         limit = self.embed_positions.num_embeddings
         if real.shape[1] > limit and (longest := int(real.sum(dim=1).max())) > limit:
             raise ValueError(f"A sequence has {longest} tokens, and the model takes at most {limit}.")

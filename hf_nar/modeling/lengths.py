@@ -12,7 +12,10 @@ def class_count(config: ParallelConfig) -> int:
 def likeliest(
     config: ParallelConfig, logits: torch.Tensor, source_real: torch.Tensor, count: int
 ) -> torch.Tensor:
-    """[sentences, count]. If fewer lengths are possible, one of them stands in for the rest."""
+    """The candidate target lengths, as [sentences, count].
+
+    If fewer lengths are possible, one of them stands in for the rest.
+    """
     classes, longest = logits.shape[1], config.max_position_embeddings - 1
     if count > classes:
         raise ValueError(f"length_beam_size cannot exceed the model's {classes} length classes.")
@@ -29,7 +32,10 @@ def likeliest(
 def log_probs(
     config: ParallelConfig, logits: torch.Tensor, source_real: torch.Tensor, lengths: torch.Tensor
 ) -> torch.Tensor:
-    """Of `lengths`, which are [sentences, count]. One beyond the classes counts as the nearest."""
+    """The log-probabilities of `lengths`, which are [sentences, count].
+
+    One beyond the classes counts as the nearest.
+    """
     classes = (lengths - _first_class_length(config, source_real)[:, None]).clamp(0, logits.shape[1] - 1)
     return logits.float().log_softmax(dim=1).gather(1, classes)
 

@@ -22,6 +22,8 @@ _COMMIT_OPTIONS = ("private", "token", "commit_message", "commit_description", "
 
 
 class SharingMixin(PreTrainedModel):
+    """Loads, saves and uploads a model together with its tokenizer."""
+
     # from_pretrained() sets it from the checkpoint. Set it yourself on a new model.
     tokenizer: PreTrainedTokenizerBase | None = None
 
@@ -46,7 +48,7 @@ class SharingMixin(PreTrainedModel):
         tokenizer: PreTrainedTokenizerBase | None = None,
         **kwargs: Any,
     ) -> None:
-        """As for any model, but it also writes the tokenizer and, unless there is one, a model card."""
+        """Save the model as usual, and also the tokenizer and, unless there is one, a model card."""
         folder = Path(save_directory)
         if folder.is_file():
             raise NotADirectoryError(f"{folder} is a file, and a checkpoint is a folder.")
@@ -83,7 +85,7 @@ class SharingMixin(PreTrainedModel):
         tags: list[str] | None = None,
         **kwargs: Any,
     ) -> Any:
-        """As for any model. A card that the repository already has is kept."""
+        """Upload the model with its tokenizer. A card that the repository already has is kept."""
         if tokenizer is None and self.tokenizer is None:
             logger.warning("Pushing a model without its tokenizer. Pass tokenizer= to include it.")
         self.add_model_tags(tags or [])
@@ -98,7 +100,10 @@ class SharingMixin(PreTrainedModel):
 
     @classmethod
     def register_for_auto_class(cls, auto_class: Any = None) -> None:
-        """Loading with trust_remote_code calls this, after which saving would copy our source files."""
+        """Skip the registration that the base class would make.
+
+        Loading with trust_remote_code calls this, after which saving would copy our source files.
+        """
 
     def _card(self, name: str) -> str:
         config, options = self.config, resolve_options({}, self.generation_config, self.decodings)
@@ -130,5 +135,6 @@ translator = pipeline("translation", model={name!r})
 
 
 def _public_class(model_class: type) -> type:
-    """The loader can import our own classes only, not a user's subclass."""
+    """The nearest of our own classes among `model_class` and its bases."""
+    # The loader can import our own classes only, not a user's subclass.
     return next(base for base in model_class.__mro__ if base.__module__.startswith("hf_nar."))

@@ -75,17 +75,17 @@ class MosesBPETokenizer(PreTrainedTokenizer):
     def _tokenize(self, text: str, **kwargs: Any) -> list[str]:
         if self._is_target:
             return self._target.split(text, self.tgt_lang)
-        pieces = self._source.split(text, self.src_lang)
+        tokens = self._source.split(text, self.src_lang)
         # The pipeline encodes a source many times, and single characters to learn which ones can be read.
-        if self._counted is not None and text not in self._counted and len(pieces) > 1:
+        if self._counted is not None and text not in self._counted and len(tokens) > 1:
             self._counted.add(text)
-            if self._warns_of_unknown(pieces) or len(self._counted) == _TEXTS_WATCHED:
+            if self._warns_of_unknown(tokens) or len(self._counted) == _TEXTS_WATCHED:
                 self._counted = None
-        return pieces
+        return tokens
 
     def _warns_of_unknown(self, pieces: list[str]) -> bool:
         self._read += len(pieces)
-        self._unknown += sum(piece not in self.encoder for piece in pieces)
+        self._unknown += sum(token not in self.encoder for token in pieces)
         too_many = self._read >= _TOKENS_TO_JUDGE and self._unknown > _MAX_UNKNOWN * self._read
         if too_many:
             logger.warning(

@@ -21,12 +21,16 @@ _MAX_SPREAD = 1.3  # of the lengths in a batch that waits for its longest
 
 
 class Request(NamedTuple):
+    """One text to decode."""
+
     model_text: str
     lookup_text: str  # what the memory is searched with
     rival_text: str = ""  # for contrastive decoding, which all requests of a call ask for or none does
 
 
 class Hypothesis(NamedTuple):
+    """A translation as a model wrote it, before any check."""
+
     text: str
     was_cut: bool = False
     is_short: bool = False  # far shorter than its source, in tokens

@@ -26,6 +26,8 @@ class Candidate(NamedTuple):
 
 
 class Finisher:
+    """Chooses among the hypotheses for one piece, and mends the choice."""
+
     def __init__(
         self, masked: Masked, examples: Sequence[Entry], languages: tuple[str, str], scorer: KeyMaker
     ) -> None:
@@ -37,7 +39,7 @@ class Finisher:
         self._speller = Speller(source, self._targets, codec.can_spell, self._likeliest)
 
     def best(self, hypotheses: Sequence[Hypothesis], count: int, rewording: Rewording) -> list[Candidate]:
-        """Those that need the least mending. Among equals, the model's own order stands.
+        """The `count` candidates that need the least mending. Among equals, the model's own order stands.
 
         The checks have no say here: beams are alike, so one would only just slip under a check's bound.
         """

@@ -30,6 +30,8 @@ class Worker(NamedTuple):
 
 
 class Finished(NamedTuple):
+    """A file that a job has translated."""
+
     file: JobFile
     data: bytes  # already written, if the file has an output
     sources: list[str]

@@ -28,7 +28,7 @@ class Journal:
 
     @classmethod
     def of_job(cls, inputs: Sequence[Path], output: Path | None, is_folder: bool) -> "Journal":
-        """A hidden file among the outputs, with a name that the same command finds again."""
+        """A job's journal: a hidden file among the outputs, with a name that the same command finds again."""
         if output is None or is_stream(output):
             return cls()
         output = output.resolve()

@@ -32,6 +32,8 @@ _SYNONYM_MARGIN = 2.5  # under it, the model sees next to no difference
 
 
 class Evidence(NamedTuple):
+    """A translation, and how much better it fits the source than each rival."""
+
     translation: Wording
     margins: list[float]  # for each difference
     is_contrasted: bool  # it was decoded to have large margins, so they prove less
@@ -65,10 +67,10 @@ class NearMatch:
         """
         missed = []
         for place, (difference, margin) in enumerate(zip(self.differences, evidence.margins, strict=True)):
-            least = self._min_margin(difference, margin, evidence, own)
-            if own is not None and least < math.inf:
-                least = min(least, _fair_margin(own.margins[place]))
-            if margin < least:
+            min_margin = self._min_margin(difference, margin, evidence, own)
+            if own is not None and min_margin < math.inf:
+                min_margin = min(min_margin, _fair_margin(own.margins[place]))
+            if margin < min_margin:
                 missed.append(difference)
         return missed
 
@@ -155,7 +157,7 @@ def _fair_margin(own: float) -> float:
 
 
 def close_entries(source: Wording, examples: Sequence[Entry]) -> dict[Entry, float]:
-    """Those that could override the source, with their overlaps, closest first."""
+    """The entries that could override the source, with their overlaps, closest first."""
     overlaps = [(entry, source.overlap(Wording(entry.source))) for entry in examples[:_ENTRIES_COMPARED]]
     return dict(sorted((pair for pair in overlaps if pair[1] >= _MIN_OVERLAP), key=lambda pair: -pair[1]))
 

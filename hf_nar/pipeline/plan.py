@@ -20,6 +20,8 @@ Languages = tuple[str | None, str | None]
 
 
 class JobFile(NamedTuple):
+    """One input of a job, opened, and where its translation goes."""
+
     path: Path | None  # None for standard input
     format: Format
     document: Document
@@ -52,7 +54,7 @@ class Opener:
     redoes_fuzzy: bool = False
 
     def open_all(self, inputs: Sequence[Path], folder: Path | None = None) -> list[JobFile]:
-        """Files and folders, whose outputs get the same names in `folder`."""
+        """Open files and folders, whose outputs get the same names in `folder`."""
         found = find_documents(inputs, self.format_name, folder)
         files = (self.open(path, folder and folder / inner) for path, inner in found)
         return [file for file in files if not _is_needless(file)]
@@ -71,7 +73,7 @@ class Opener:
         return self._checked(JobFile(path, row, document, output, is_in_place or existing is not None))
 
     def open_data(self, data: bytes, output: Path | None) -> JobFile:
-        """What came on standard input, which is plain text unless its format is given."""
+        """Open what came on standard input, which is plain text unless its format is given."""
         if not self.updates and named_format(self.format_name or TEXT.name) is TEXT:
             with naming_errors("Standard input"):
                 document = TextDocument(data, *self._languages_for(TEXT))
@@ -100,7 +102,10 @@ class Opener:
 
 
 def _is_needless(file: JobFile) -> bool:
-    """A copy of Android's colors.xml in values-de would even overrule the one in values-night."""
+    """Whether a file is optional and has nothing to translate.
+
+    A copy of Android's colors.xml in values-de would even overrule the one in values-night.
+    """
     return file.format.is_optional and not (file.document.sources or file.adds_to_output)
 
 

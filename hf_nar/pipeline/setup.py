@@ -25,6 +25,8 @@ _model_locks: WeakKeyDictionary[torch.nn.Module, Any] = WeakKeyDictionary()
 
 @dataclass(frozen=True)
 class Setup:
+    """A model and its memory, ready to translate one pair of languages."""
+
     model: PreTrainedModel
     codec: Codec
     languages: tuple[str, str]
@@ -40,7 +42,10 @@ class Setup:
         prefix: str | None = None,
         memory: Any = None,
     ) -> "Setup":
-        """A single store brings its languages and prefix. Any other memory is read into a new one."""
+        """Set up a model with a memory, if there is one.
+
+        A single store brings its languages and prefix. Any other memory is read into a new one.
+        """
         memory = unwrapped(memory)
         memories = [] if memory is None else as_memory_list(memory)
         store = find_store(memories[0]) if len(memories) == 1 else None

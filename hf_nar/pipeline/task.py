@@ -31,7 +31,10 @@ class _Texts:
 
 
 class TranslationPipeline(Pipeline):
-    """`pipeline("translation")`. docs/translating.md lists its arguments; others go to `generate()`."""
+    """The pipeline that `pipeline("translation")` gives.
+
+    docs/translating.md lists its arguments; others go to `generate()`.
+    """
 
     _load_tokenizer = True
     _load_processor = _load_image_processor = _load_feature_extractor = _load_video_processor = False
@@ -61,7 +64,10 @@ class TranslationPipeline(Pipeline):
         return [ranked[0] if len(ranked) == 1 else ranked for ranked in results]
 
     def __getstate__(self) -> dict[str, Any]:
-        """A copy reads its memory again. `datasets.map` pickles a pipeline to hash it."""
+        """The state to pickle, less the last setup, so a copy reads its memory again.
+
+        `datasets.map` pickles a pipeline to hash it.
+        """
         return self.__dict__ | {"_last_setup": None}
 
     def _stream(self, texts: Iterator[str], batch_size: int, kwargs: dict[str, Any]) -> Iterator[Any]:
@@ -108,7 +114,10 @@ class TranslationPipeline(Pipeline):
         return results
 
     def _setup(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any) -> Setup:
-        """The last setup is kept between calls, so that a file is read once and its keys stay cached."""
+        """The setup for these arguments.
+
+        The last is kept between calls, so that a file is read once and its keys stay cached.
+        """
         stores = [one.inner for one in as_memory_list(memory) if isinstance(one, Datastore)]
         arguments = (self.model, self.tokenizer, src_lang, tgt_lang, prefix, memory)
         # Several memories are merged into a copy, which must follow its stores' changes.

@@ -15,6 +15,8 @@ EXACT = 100
 
 @dataclass
 class Translation:
+    """A segment's finished translation, with its flags and its matches."""
+
     text: str
     flags: list[Flag] = field(default_factory=list)
     # The entries consulted, each with the piece of the source that it was found for.

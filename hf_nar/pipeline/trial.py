@@ -32,6 +32,8 @@ class Way(Enum):
 
 @dataclass
 class _Attempt:
+    """What came of translating a piece in one way."""
+
     candidates: list[Candidate]  # best first
     passes: int | None
     flags: list[Flag]  # on how it was made

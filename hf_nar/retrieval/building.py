@@ -23,7 +23,10 @@ logger = logging.getLogger(__name__)
 def add_keys(
     parts: Sequence[Part], maker: KeyMaker, keys_digest: str, folder: Path, processes: Processes
 ) -> list[Part]:
-    """Parts that `folder` already has are not computed again, so a killed build resumes."""
+    """The parts, each with its keys.
+
+    Parts that `folder` already has are not computed again, so a killed build resumes.
+    """
     names = {part: digest(keys_digest, part.name) for part in parts if not part.has_keys}
     ours = list(names)[processes.rank :: processes.count]
     with tqdm(

@@ -12,7 +12,7 @@ from ..text.words import words
 
 
 def allowed_repeats(source: str) -> int:
-    """How often a run of three tokens may come in its translation."""
+    """How often a run of three tokens may come in a translation of `source`."""
     return 1 + max(Counter(words(source)).values(), default=1)
 
 

@@ -25,6 +25,8 @@ _ROW_BITS = 32
 
 
 class IndexFile(NamedTuple):
+    """A saved index, and the name of the part in each of its slots."""
+
     path: Path
     slots: list[str | None]
 
@@ -39,7 +41,10 @@ def needs_index(parts: Sequence[Part]) -> bool:
 
 @dataclass
 class KeyIndex:
-    """A key's id is its part's slot and its row there, so parts come and go without renumbering."""
+    """A FAISS index of a store's keys.
+
+    A key's id is its part's slot and its row there, so parts come and go without renumbering.
+    """
 
     faiss_index: Any
     slots: list[str | None]  # the name of the part in each slot
@@ -165,7 +170,10 @@ def _main_directions(sample: np.ndarray) -> Any:
 
 
 def _adder(faiss_index: Any) -> Callable[[np.ndarray, np.ndarray], None]:
-    """A large index finds a key's list among the nearest groups of lists, which is several times quicker."""
+    """A function that adds keys to the index, with their ids.
+
+    A large index finds a key's list among the nearest groups of lists, which is several times quicker.
+    """
     faiss = _import_faiss()
     if not isinstance(faiss_index, faiss.IndexPreTransform):
         return faiss_index.add_with_ids

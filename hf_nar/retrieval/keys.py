@@ -24,6 +24,8 @@ _NO_KEYS = Keys(np.zeros((0, 0), np.float16), np.zeros(0, np.int32), np.zeros(0,
 
 
 class KeyMaker:
+    """Computes the keys of entries with one model, and caches them."""
+
     def __init__(self, model: PreTrainedModel, codec: Codec, ngram: int) -> None:
         self.model, self.codec, self.ngram = model, codec, ngram
         self._cache: OrderedDict[Entry, Keys] = OrderedDict()
@@ -42,7 +44,7 @@ class KeyMaker:
         return found
 
     def compute(self, entries: Sequence[Entry]) -> list[Keys]:
-        """An entry too long for the model gets no keys."""
+        """Each entry's keys. An entry too long for the model gets no keys."""
         if not entries:
             return []
         sources = self.codec.encode_sources([entry.source for entry in entries])
@@ -64,7 +66,11 @@ class KeyMaker:
         return [keys.log_probs.astype(float) for keys in self.compute(pairs)]
 
     def _batches(self, sources: list[list[int]], targets: list[list[int]]) -> Iterator[list[int]]:
-        """Bands of like target length, each cut up by source length, so that neither side is much padded."""
+        """The indices of the pairs that fit the model, in batches.
+
+        They are bands of like target length, each cut up by source length, so that neither side is much
+        padded.
+        """
         max_tokens = max_batch_tokens(output_layer(self.model).out_features, self.model.device)
         fitting = [
             i for i in range(len(sources)) if max(len(sources[i]), len(targets[i])) <= self.codec.max_tokens

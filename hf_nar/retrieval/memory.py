@@ -19,12 +19,17 @@ _COVERED_DISCOUNT = 0.5
 
 
 class Match(NamedTuple):
+    """An entry that was found for a piece, with its similarity."""
+
     entry: int
     similarity: float  # Dice overlap of words and word pairs, weighted by their rarity
 
 
 class TranslationMemory:
-    """Of entries with the same source, only the last one counts."""
+    """Finds entries by their source, exactly or by similarity.
+
+    Of entries with the same source, only the last one counts.
+    """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
@@ -111,7 +116,7 @@ def _pair_terms(word_ids: np.ndarray) -> np.ndarray:
 
 
 def _best_rows(similarity: np.ndarray) -> np.ndarray:
-    """Most similar first, and newest first among equals."""
+    """The rows of a shortlist: most similar first, and newest first among equals."""
     rows = np.flatnonzero(similarity)
     if len(rows) > _SHORTLIST:
         rows = rows[similarity[rows] >= np.partition(similarity[rows], -_SHORTLIST)[-_SHORTLIST]]

@@ -20,7 +20,10 @@ ENTRIES_PER_PART = 1024
 
 
 class Keys(NamedTuple):
-    """One row for each target token. The n-gram value at a row is its token and the n - 1 before it."""
+    """Keys with their tokens, one row for each target token.
+
+    The n-gram value at a row is its token and the n - 1 before it.
+    """
 
     vectors: np.ndarray  # float16 [rows, width]
     tokens: np.ndarray  # int32 [rows]
@@ -43,6 +46,8 @@ def key_columns(keys: Sequence[Keys]) -> dict[str, pa.Array]:
 
 @dataclass(frozen=True, eq=False)
 class Part:
+    """A run of a store's entries, with or without their keys, that is saved as one file."""
+
     name: str  # a digest of what it was made from, so a file of this name never needs making again
     table: pa.Table
 

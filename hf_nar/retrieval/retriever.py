@@ -46,7 +46,10 @@ class Retrieval:
     def votes(
         self, neighbours: Neighbours, log_probs: torch.Tensor, written: torch.Tensor | None = None
     ) -> Votes:
-        """`written` holds the tokens so far, for each query."""
+        """The neighbours' votes, less those that would feed a cycle.
+
+        `written` holds the tokens so far, for each query.
+        """
         votes = count_votes(neighbours, log_probs, self.gate, self.unit, self.settings)
         if written is None or not self.settings.gate:
             return votes
@@ -56,6 +59,8 @@ class Retrieval:
 
 
 class Retriever:
+    """Finds a store's matches and keys for one model."""
+
     def __init__(self, contents: Contents, memory: TranslationMemory, model: PreTrainedModel) -> None:
         self.model, self.memory = model, memory
         self.codec = Codec(model, contents.tokenizer(), contents.src_lang, contents.tgt_lang, contents.prefix)
@@ -84,13 +89,17 @@ class Retriever:
         if not found or (gate and found[0].similarity <= MIN_SIMILARITY):
             return []
         # A close match needs little help. Without one, many loose matches add up to the domain's wording.
-        least = found[0].similarity * _SHARE_OF_BEST
-        return [match for rank, match in enumerate(found) if rank < _MIN_ENTRIES or match.similarity >= least]
+        min_similarity = found[0].similarity * _SHARE_OF_BEST
+        return [
+            match
+            for rank, match in enumerate(found)
+            if rank < _MIN_ENTRIES or match.similarity >= min_similarity
+        ]
 
     def start(
         self, texts: Sequence[str], settings: Settings, device: torch.device, quick: KeyMaker | None = None
     ) -> Retrieval | None:
-        """None if the memory has nothing to say on any of `texts`.
+        """The search for a batch, or None if the memory has nothing to say on any of `texts`.
 
         If `quick` is given, it computes the missing keys, and only for each sentence's first few matches.
         """
@@ -123,7 +132,7 @@ class Retriever:
         return Retrieval(search, gate.to(device), self._unit(maker), settings, matches, repeats)
 
     def targets(self, entries: Sequence[int]) -> list[list[int]]:
-        """Their tokens."""
+        """The tokens of the entries' targets."""
         stored = {entry: keys.tokens.tolist() for entry, keys in self._stored_keys(entries).items()}
         missing = [entry for entry in entries if entry not in stored]
         if missing:
@@ -143,7 +152,7 @@ class Retriever:
         return first + [match for match in rest if match.entry in stored]
 
     def _keys(self, entries: Sequence[int], maker: KeyMaker) -> dict[int, Keys]:
-        """From the parts that have keys, and otherwise from the model."""
+        """The entries' keys, from the parts that have keys and otherwise from the model."""
         keys = self._stored_keys(entries)
         missing = [entry for entry in entries if entry not in keys]
         computed = maker.cached([self.memory.entries[entry] for entry in missing])
@@ -183,7 +192,10 @@ class Retriever:
 
     @cached_property
     def _parts_with_keys(self) -> list[Part]:
-        """The *all* scope cannot wait for a key to be asked for, so missing ones are computed now."""
+        """The store's parts, each with its keys.
+
+        The *all* scope cannot wait for a key to be asked for, so missing ones are computed now.
+        """
         parts = self._contents.parts
         if all(part.has_keys for part in parts):
             return list(parts)

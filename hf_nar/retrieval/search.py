@@ -27,7 +27,7 @@ def _nearest(
 
 
 class SimilarSearch:
-    """Each sentence has its own few entries, which are searched exactly."""
+    """The search of the *similar* scope: each sentence has its own few entries, searched exactly."""
 
     def __init__(
         self, candidates: Sequence[Sequence[tuple[Match, Keys]]], settings: Settings, device: torch.device
@@ -93,7 +93,7 @@ class KeyTable:
             self._norms = self._vectors.square().sum(dim=-1).masked_fill(ruled_out, torch.inf)
 
     def nearest(self, queries: torch.Tensor, k: int) -> tuple[torch.Tensor, np.ndarray]:
-        """Squared distances and rows, each [queries, k]."""
+        """Squared distances and rows of the nearest keys, each [queries, k]."""
         if self._index is None:
             distances, rows = _nearest(queries, self._vectors, self._norms, k)
             return distances, rows.cpu().numpy()
@@ -125,7 +125,7 @@ class KeyTable:
 
 
 class AllSearch:
-    """Every sentence searches every key."""
+    """The search of the *all* scope: every sentence searches every key."""
 
     def __init__(self, table: KeyTable, matches: Sequence[Sequence[Match]], settings: Settings) -> None:
         self._table, self._settings = table, settings

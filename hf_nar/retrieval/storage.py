@@ -36,6 +36,8 @@ _OWN_FILE = re.compile(r"part-[0-9a-f]{24}\.arrow|index-[0-9a-f]{24}\.faiss|toke
 
 @dataclass(frozen=True)
 class Contents:
+    """All that a store holds and saves."""
+
     src_lang: str
     tgt_lang: str
     ngram: int
@@ -48,7 +50,7 @@ class Contents:
 
     @property
     def keys_digest(self) -> str:
-        """Of all that keys depend on, apart from the entries."""
+        """A digest of all that keys depend on, apart from the entries."""
         return digest(self.model.digests["float32"], self.src_lang, self.tgt_lang, self.prefix, self.ngram)
 
 
@@ -70,7 +72,7 @@ def finished_part(folder: Path, name: str, size: int) -> Part | None:
 
 
 def revision(folder: Path) -> bytes | None:
-    """Changes whenever the store does."""
+    """A value that changes whenever the store in `folder` does, or None if there is no store."""
     return (folder / MANIFEST).read_bytes() if is_store(folder) else None
 
 
@@ -123,7 +125,10 @@ def _open(folder: Path, manifest: dict[str, Any]) -> Contents:
 
 @cache
 def _lock(folder: Path, process_id: int) -> filelock.BaseFileLock:
-    """One for each folder, so that a thread can take it twice, but none that a fork inherits."""
+    """The folder's lock.
+
+    There is one for each folder, so that a thread can take it twice, but none that a fork inherits.
+    """
     return filelock.FileLock(folder / LOCK)
 
 
@@ -160,7 +165,10 @@ def publishing(path: Path) -> Iterator[Path]:
 
 
 def write(folder: Path, contents: Contents) -> None:
-    """Call under `writing`. Files that the folder already has are kept, and users' own are left alone."""
+    """Save a store in `folder`, which the caller holds with `writing`.
+
+    Files that the folder already has are kept, and users' own are left alone.
+    """
     for part in contents.parts:
         if finished_part(folder, part.name, len(part)) is None:
             with publishing(part_path(folder, part.name)) as draft:

@@ -37,7 +37,10 @@ class Store:
         revisions: dict[Path, bytes | None] | None = None,
         scratch: TemporaryDirectory[str] | None = None,
     ) -> None:
-        """`revisions` are those of the folders that it was read from. `scratch` lives as long as it does."""
+        """Make a store of `contents`.
+
+        `revisions` are those of the folders that it was read from. `scratch` lives as long as it does.
+        """
         self.contents, self._revisions, self._scratch = contents, revisions or {}, scratch
         self._retriever: Retriever | None = None
 

@@ -19,7 +19,10 @@ _FULL_SIMILARITY = 0.15
 
 
 class Neighbours(NamedTuple):
-    """Each tensor is [sentences, queries, k]. A missing neighbour has an infinite distance."""
+    """The nearest keys of each query, in tensors of [sentences, queries, k].
+
+    A missing neighbour has an infinite distance.
+    """
 
     distances: torch.Tensor  # squared
     tokens: torch.Tensor  # [..., span]: the neighbour's token, then those before it, or -1 before its start
@@ -28,6 +31,8 @@ class Neighbours(NamedTuple):
 
 
 class Votes(NamedTuple):
+    """Each neighbour's share of the memory's vote, and the weight of that vote."""
+
     shares: torch.Tensor  # [sentences, queries, k]: they sum to 1, or to 0 where no neighbour can vote
     weight: torch.Tensor  # [sentences, queries, 1]: the memory's part in the interpolation
 
@@ -51,7 +56,10 @@ def distance_unit(vectors: torch.Tensor, tokens: torch.Tensor) -> float:
 def count_votes(
     neighbours: Neighbours, log_probs: torch.Tensor, gate: torch.Tensor, unit: float, settings: Settings
 ) -> Votes:
-    """`log_probs` are the model's for the neighbours' tokens, and -inf where a token is banned."""
+    """Weigh the neighbours, and the memory against the model.
+
+    `log_probs` are the model's for the neighbours' tokens, and -inf where a token is banned.
+    """
     unusable = neighbours.distances.isinf() | log_probs.isneginf()
     # A token that the model liked in the neighbour's sentence but not here belongs to what differs
     # between the two, such as a number. One that it doubted in both is the memory's own wording.

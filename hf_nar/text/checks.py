@@ -27,7 +27,7 @@ OMITTED = Flag(Kind.OMISSION, "the translation is much shorter than its source a
 
 
 def check(source: str, translation: str, examples: Sequence[str] = ()) -> list[Flag]:
-    """Find the faults. `examples` are translations by people, whose habits are none."""
+    """Find a translation's faults. `examples` are translations by people, whose habits are none."""
     flags = _loop(source, translation) or _wrong_size(source, translation)
     return flags + _untranslated(source, translation, examples)
 
@@ -51,7 +51,7 @@ def sentence_ends(text: str) -> list[int]:
 
 
 def _size(text: str) -> int:
-    """In letters and digits."""
+    """The size of a text in letters and digits."""
     counted = [character for character in text if unicodedata.category(character)[0] in "LMN"]
     wide = sum(unicodedata.east_asian_width(character) == "W" for character in counted)
     return len(counted) + wide * (_LETTERS_IN_WIDE_CHARACTER - 1)
@@ -75,7 +75,10 @@ def _wrong_size(source: str, translation: str) -> list[Flag]:
 
 
 def _loop(source: str, translation: str) -> list[Flag]:
-    """A source that repeats itself may have a translation that does."""
+    """Flag a translation that goes round in a loop.
+
+    A source that repeats itself may have a translation that does.
+    """
     allowed = max(Counter(filter(str.isalpha, words(source))).values(), default=1)
     runs = _WORD_LOOP.finditer(" ".join(translation.split()) + " ")
     # One word may stand twice in any language, as in "die die".
@@ -90,7 +93,10 @@ def _loop(source: str, translation: str) -> list[Flag]:
 
 
 def _untranslated(source: str, translation: str, examples: Sequence[str]) -> list[Flag]:
-    """Names have capitals, and commands are quoted or come with options, so those may stay."""
+    """Flag words that were left as in the source.
+
+    Names have capitals, and commands are quoted or come with options, so those may stay.
+    """
     ours, theirs = _bare_words(source), _bare_words(translation)
     shouts = source.isupper()
     for start, _, size in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks():
@@ -106,7 +112,7 @@ def _untranslated(source: str, translation: str, examples: Sequence[str]) -> lis
 
 
 def _bare_words(text: str) -> list[str]:
-    """Markup and quotations each count as the word 0."""
+    """A text's words without their final punctuation. Markup and quotations each count as the word 0."""
     return [
         word.rstrip(".,:;!?")
         for word in _QUOTED.sub("0", without_spans(text, find_markup(text), "0")).split()

@@ -15,6 +15,8 @@ _MIN_LETTERS = 4
 
 
 class Difference(NamedTuple):
+    """A place where two texts have different words."""
+
     ours: Span  # either side may be empty
     theirs: str
 

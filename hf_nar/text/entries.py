@@ -7,13 +7,15 @@ from typing import NamedTuple
 
 
 class Entry(NamedTuple):
+    """A source and its target in a memory, with an id."""
+
     id: str
     source: str
     target: str
 
 
 def canonical(text: str) -> str:
-    """Sources that are equal in this form are the same segment."""
+    """The form of a source in which it is compared. Sources that are equal in it are the same segment."""
     return unicodedata.normalize("NFC", text.strip()).replace("\u00a0", " ").replace("\u202f", " ")
 
 

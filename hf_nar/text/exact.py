@@ -35,6 +35,9 @@ def check_exact_match(entry: Entry, languages: tuple[str, str]) -> list[Flag]:
 
 
 def _placeholders(text: str) -> Counter[str]:
-    """A translator may number printf's placeholders to reorder them, and an entity or %% is only text."""
+    """Count a text's placeholders, without their numbers.
+
+    A translator may number printf's placeholders to reorder them, and an entity or %% is only text.
+    """
     spans = (span.text for span in find_markup(text) if span.kind in _PLACEHOLDERS)
     return Counter(re.sub(r"^%\d+\$", "%", span) for span in spans if span[0] != "&" and span != "%%")

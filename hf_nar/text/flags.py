@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 
 class Kind(StrEnum):
+    """What a flag is about."""
+
     NEAR_MATCH = "near match"
     EXACT_MATCH = "exact match"
     OMISSION = "omission"
@@ -33,6 +35,8 @@ _NOTES = {Kind.DIFFERENCE_FOLLOWED, Kind.COPIED_ENTRY, Kind.MENDED, Kind.GUESSED
 
 
 class Flag(NamedTuple):
+    """A kind and a message about one translation: a warning or a note."""
+
     kind: Kind
     message: str
 

@@ -13,6 +13,8 @@ _NAME = re.compile(r"(.+?)\s*(?:\((.+)\))?")
 
 
 class Language(NamedTuple):
+    """A language's code, with its script and region if they are given."""
+
     base: str
     script: str = ""
     region: str = ""

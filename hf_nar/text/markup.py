@@ -29,6 +29,8 @@ _LONE_TAG = re.compile(
 
 
 class Span(NamedTuple):
+    """A stretch of a text, with its kind and its place."""
+
     kind: str  # a group name of _MARKUP; a repair adds others, such as "number"
     start: int
     end: int
@@ -36,7 +38,10 @@ class Span(NamedTuple):
 
 
 def find_markup(text: str, tag_names: Collection[str] = ()) -> list[Span]:
-    """`tag_names` are known to be tags from another text, such as this one's source."""
+    """The spans of a text's tags, placeholders and other markup.
+
+    `tag_names` are known to be tags from another text, such as this one's source.
+    """
     closed = set(re.findall(r"</([\w:.-]+)", text))
     spans, position = [], 0
     while found := _MARKUP.search(text, position):
@@ -110,8 +115,8 @@ def without_spans(text: str, spans: list[Span], filler: str = "") -> str:
 
 
 def replace_spans(text: str, replacements: list[tuple[Span, str]]) -> str:
-    pieces, position = [], 0
+    chunks, position = [], 0
     for span, replacement in sorted(replacements, key=lambda pair: pair[0].start):
-        pieces += [text[position : span.start], replacement]
+        chunks += [text[position : span.start], replacement]
         position = span.end
-    return "".join(pieces) + text[position:]
+    return "".join(chunks) + text[position:]

@@ -13,6 +13,8 @@ _MASK = re.compile(r"( *)(%\d{1,3})(?![\d$])( *)")
 
 
 class _Hidden(NamedTuple):
+    """Markup that a mask stands for."""
+
     span: Span
     before: str  # the characters on either side of it in the source
     after: str

@@ -35,7 +35,7 @@ def _grouped(number: str, language: str) -> tuple[list[str], str] | None:
 
 
 def _would_mislead(number: str, src_lang: str, tgt_lang: str) -> bool:
-    """English 1,500 is German 1.500, and the other way round."""
+    """Whether a number means another in the target language, as English 1,500 and German 1.500 do."""
     is_ambiguous = re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", number) is not None
     return is_ambiguous and _symbols(src_lang)[1] != _symbols(tgt_lang)[1]
 
@@ -58,7 +58,10 @@ def may_end_range(text: str, start: int) -> bool:
 
 
 def localised(number: str, src_lang: str, tgt_lang: str, in_place_of: str = "") -> str:
-    """1,000 would be misread in German. 4.4 may be a section, so it follows the number it replaces."""
+    """A number as the target language writes it.
+
+    1,000 would be misread in German. 4.4 may be a section, so it follows the number it replaces.
+    """
     if number[0] in _MINUSES:
         return number[0] + localised(number[1:], src_lang, tgt_lang, in_place_of)
     group, decimal = _symbols(tgt_lang)

@@ -10,7 +10,10 @@ _OPENERS = "([{\"'„“‚‘«»"  # at the start of a word
 
 
 def rejoin(translation: str, source: str, tag_names: Collection[str] = ()) -> str:
-    """Only what the source has in one piece, and the translation too seldom."""
+    """Close up markup and numbers that the translation has with spaces inside.
+
+    It mends only what the source has unbroken, and the translation too seldom.
+    """
     spans = find_markup(source, tag_names)
     spans += [Span("number", *found.span(), found[0]) for found in _TIME_OR_FRACTION.finditer(source)]
     for span in sorted(spans, key=lambda span: -len(span.text)):
@@ -28,7 +31,10 @@ def _loosely(text: str) -> re.Pattern[str]:
 
 
 def _spaced(before: str, span: Span, after: str, source: str) -> str:
-    """Moses hangs % on the word before it, and sets a tag off from the words inside it."""
+    """Put `span` between `before` and `after`, spaced as in the source.
+
+    Moses hangs % on the word before it, and sets a tag off from the words inside it.
+    """
     was_spaced = not source[span.start - 1 : span.start].strip()
     if is_closing(span.text):
         before = before if was_spaced else before.rstrip()

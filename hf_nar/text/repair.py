@@ -22,6 +22,8 @@ _KIND_OF_MEND = {"number": Kind.NUMBER, **dict.fromkeys(_SIGN_KINDS, Kind.UNIT)}
 
 
 class _Differences(NamedTuple):
+    """What a translation lacks, and what it has in excess."""
+
     missing: list[Span]  # in the masked source
     extra: list[Span]  # in the translation
 
@@ -32,7 +34,10 @@ class Requirements:
     def __init__(
         self, masked: Masked, src_lang: str, tgt_lang: str, symbols: str = "", examples: Sequence[str] = ()
     ) -> None:
-        """`symbols` are the source's characters that the model cannot read. `examples` are past targets."""
+        """Find what `masked` requires.
+
+        `symbols` are the source's characters that the model cannot read. `examples` are past targets.
+        """
         self._examples = examples
         self._masked, self._languages = masked, (src_lang, tgt_lang)
         self._source_markup = find_markup(masked.source, masked.tag_names)
@@ -175,7 +180,10 @@ class Requirements:
         return options[choose(options) if choose and len(options) > 1 else 0]
 
     def _reorder(self, translation: str) -> tuple[str, list[Flag]]:
-        """Tags must still nest, and printf fills its unnumbered placeholders in the source's order."""
+        """Put tags and placeholders back in order where they must be, and flag it.
+
+        Tags must still nest, and printf fills its unnumbered placeholders in the source's order.
+        """
         found = find_markup(translation, self._tag_names)
         unmasked = find_markup(self._masked.unmask(translation), self._tag_names)
         replacements: list[tuple[Span, str]] = []
@@ -200,7 +208,10 @@ class Requirements:
         return replace_spans(translation, replacements), flags
 
     def _kind_of_mend(self, wrong: Span) -> Kind:
-        """What an entry put there is surely wrong. The model may have had a reason, as in 18 Uhr for 6 pm."""
+        """The kind of flag for mending `wrong`.
+
+        What an entry put there is surely wrong. The model may have had a reason, as in 18 Uhr for 6 pm.
+        """
         as_word = re.compile(rf"(?<![\d.,]){re.escape(wrong.text)}(?!\w|[.,]\d)")
         if any(map(as_word.search, self._examples)):
             return Kind.MENDED
@@ -211,7 +222,7 @@ class Requirements:
 
 
 def _role(span: Span) -> str:
-    """What is wrong is only ever replaced by something of its own role."""
+    """A span's role. What is wrong is only ever replaced by something of its own role."""
     return span.kind if span.kind in ("number", "symbol", *_SIGN_KINDS) else "markup"
 
 

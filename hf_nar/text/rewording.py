@@ -28,7 +28,10 @@ class Rewording:
 
 
 class AsSentence(Rewording):
-    """Models learnt from sentences. Given a lone word or a line of capitals, they invent or copy."""
+    """A piece reworded as an ordinary sentence.
+
+    Models learnt from sentences. Given a lone word or a line of capitals, they invent or copy.
+    """
 
     def __init__(self, text: str) -> None:
         self._shouts, self._is_open = is_shouted(text), text[-1].isalnum()
@@ -41,7 +44,10 @@ class AsSentence(Rewording):
 
 
 class InParts(Rewording):
-    """A model drops whole sentences and clauses, which it translates when each stands alone."""
+    """A piece cut into its sentences or clauses.
+
+    A model drops whole sentences and clauses, which it translates when each stands alone.
+    """
 
     def __init__(self, text: str) -> None:
         super().__init__(text)
@@ -73,7 +79,7 @@ class InParts(Rewording):
 
 
 def is_shouted(text: str) -> bool:
-    """Whether it has several words, all in capitals."""
+    """Whether a text has several words, all in capitals."""
     return (
         _outside_markup(text, str.upper) == text
         and sum(word.isalpha() and word.isupper() for word in text.split()) > 1

@@ -9,12 +9,14 @@ from .sentences import split_sentences, split_to_fit
 
 MAX_SEGMENT_CHARACTERS = 100_000
 
-_ATOM = "\ue000"  # holds the place of one piece of markup, which is never cut
+_ATOM = "\ue000"  # holds the place of one span of markup, which is never cut
 _LINE = re.compile(r"[^\n\r\t\v\f\x85\u2028\u2029]+")
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u3000-\u9fff\uff00-\uffef]")
 
 
 class Piece(NamedTuple):
+    """A part of a segment, which goes to the model at once if it is `translatable`."""
+
     text: str
     translatable: bool
     tag_names: frozenset[str] = frozenset()  # of the whole segment, since a pair may span pieces
@@ -31,7 +33,10 @@ def check_length(text: str) -> None:
 def cut(
     segment: str, language: str, fits: Callable[[str], bool], is_known: Callable[[str], bool]
 ) -> list[Piece]:
-    """Lines, then sentences, then clauses if need be. A line that `is_known` to the memory stays whole."""
+    """Cut a segment into pieces: lines, then sentences, then clauses if need be.
+
+    A line that `is_known` to the memory stays whole.
+    """
     pieces, position = [], 0
     names = frozenset(tag_name(span.text) for span in find_markup(segment) if span.kind == "tag")
     for found in _LINE.finditer(segment):

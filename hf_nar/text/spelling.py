@@ -32,14 +32,14 @@ class _Sighting(NamedTuple):
 
 
 def is_symbol(character: str) -> bool:
-    """Whether it belongs in a translation as it is, unlike accented letters, quotes and hyphens."""
+    """Whether a character belongs in a translation as it is, unlike accented letters, quotes and hyphens."""
     category = unicodedata.category(character)
     is_language = category in ("Pi", "Pf", "Pd", "Mn", "Cf", "Cc") or character in _QUOTES + "¿¡"
     return not (is_language or character.isspace() or unicodedata.name(character, "").startswith("LATIN"))
 
 
 def restore_compatibility_forms(translation: str, source: str) -> str:
-    """Tokenizers turn 10⁹ into 109, ™ into TM and … into three dots. Turn them back."""
+    """Restore what tokenizers flatten: 10⁹ from 109, ™ from TM and … from three dots."""
     for word in dict.fromkeys(re.findall(r"\w+|\S", source)):
         plain = unicodedata.normalize("NFKC", word)
         if plain == unicodedata.normalize("NFC", word) or _is_wide(word) or not plain.strip():
@@ -108,7 +108,10 @@ class Speller:
         return sightings
 
     def _capital(self, text_before: str, rest_of_word: str) -> str:
-        """A vocabulary may have ä but not Ä, so the model is asked about the word in lower case."""
+        """The accented capital that is likeliest to start a word, if any.
+
+        A vocabulary may have ä but not Ä, so the model is asked about the word in lower case.
+        """
         if text_before[-1:].isalnum() or not rest_of_word[:1].islower():
             return ""
         if rest_of_word not in self._capitals:

@@ -1,4 +1,4 @@
-"""Moses words and BPE pieces, as fairseq's translation models read and write them."""
+"""Moses words and BPE subwords, as fairseq's translation models read and write them."""
 
 import re
 from dataclasses import dataclass
@@ -35,11 +35,11 @@ class Subwords:
         words = _moses(language)[0].tokenize(
             text, aggressive_dash_splits=self.splits_hyphens, escape=self.escapes
         )
-        return [piece for word in words for piece in self.pieces(word.lower() if self.lowercases else word)]
+        return [token for word in words for token in self.pieces(word.lower() if self.lowercases else word)]
 
     def pieces(self, word: str) -> list[str]:
         *first, last = self._merged(word) if self.merges else self._longest_matches(word)
-        return [*(piece + CONTINUED for piece in first), last]
+        return [*(token + CONTINUED for token in first), last]
 
     def join(self, pieces: list[str], language: str) -> str:
         words = re.sub(f"{CONTINUED}( |$)", "", " ".join(pieces)).split()
@@ -72,12 +72,15 @@ class Subwords:
 
     @cached_property
     def _ranks(self) -> dict[tuple[str, ...], int]:
-        """The first of two equal merges counts."""
+        """Each merge's rank. The first of two equal merges counts."""
         return {tuple(merge.split(" ")): rank for rank, merge in reversed(list(enumerate(self.merges)))}
 
     @cached_property
     def _end_stands_alone(self) -> bool:
-        """As in early subword-nmt. Later versions and fastBPE glue it to a word's last character."""
+        """Whether the end of a word is a symbol of its own, as in early subword-nmt.
+
+        Later versions and fastBPE glue it to a word's last character.
+        """
         return any(second == _WORD_END for _, second in self._ranks)
 
     @cached_property

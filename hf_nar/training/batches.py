@@ -36,7 +36,10 @@ def _packed(rows: list[list[int]]) -> tuple[np.ndarray, np.ndarray]:
 
 
 class TokenBatches:
-    """Neither side of a batch has over `batch_tokens` tokens, padding included."""
+    """The training pairs in batches.
+
+    Neither side of a batch has over `batch_tokens` tokens, padding included.
+    """
 
     def __init__(
         self, pairs: Sequence[Entry], codec: Codec, batch_tokens: int, max_tokens: int, seed: int

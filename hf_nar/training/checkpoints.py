@@ -12,6 +12,8 @@ Weights = dict[str, torch.Tensor]
 
 
 class Validation(TypedDict):
+    """The record of one validation."""
+
     step: int
     seconds: float
     loss: float
@@ -24,8 +26,13 @@ def best_steps(history: Sequence[Validation], count: int) -> list[int]:
 
 
 class Checkpoints:
+    """A run's saved states: the last, to resume from, and the best few, to average."""
+
     def __init__(self, output: Path, identity: dict[str, Any], keep: int) -> None:
-        """`identity` is all that must be the same for a run to go on."""
+        """Keep a run's checkpoints in `output`.
+
+        `identity` is all that must be the same for a run to go on.
+        """
         self._output, self._identity, self._keep = output, identity, keep
         self._folder = output / "checkpoints"
         self._last = self._folder / "last.pt"
@@ -48,7 +55,8 @@ class Checkpoints:
         return state
 
     def save(self, weights: Weights, history: Sequence[Validation], **state: Any) -> None:
-        """In this order, a kill at any moment leaves every file that last.pt counts on."""
+        """Save the state to resume from, and keep the weights of the best steps only."""
+        # In this order, a kill at any moment leaves every file that last.pt counts on.
         self._folder.mkdir(parents=True, exist_ok=True)
         kept = {self._path(step) for step in best_steps(history, self._keep)}
         if (newest := self._path(history[-1]["step"])) in kept:
@@ -60,7 +68,10 @@ class Checkpoints:
             path.unlink()
 
     def average(self, steps: Sequence[int]) -> Weights:
-        """Counters, which cannot be averaged, are those of the first step."""
+        """The mean of the weights saved at `steps`.
+
+        Counters, which cannot be averaged, are those of the first step.
+        """
         mean: Weights = {}
         for count, step in enumerate(steps, 1):
             for name, tensor in torch.load(self._path(step), map_location="cpu", weights_only=True).items():

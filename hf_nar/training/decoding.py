@@ -19,7 +19,10 @@ def default_batch_size(model: PreTrainedModel) -> int:
 def translate_plainly(
     model: PreTrainedModel, codec: Codec, sources: Sequence[str], batch_size: int, options: dict[str, Any]
 ) -> list[Hypothesis]:
-    """A source that is too long for the model gets an empty hypothesis, marked as cut."""
+    """One hypothesis for each source, with no memory, splitting or mending.
+
+    A source that is too long for the model gets an empty hypothesis, marked as cut.
+    """
     lengths = [len(ids) for ids in codec.encode_sources(sources)]
     fitting = [index for index, length in enumerate(lengths) if length <= codec.max_tokens]
     hypotheses = [Hypothesis("", was_cut=True)] * len(sources)

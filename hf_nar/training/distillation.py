@@ -24,6 +24,8 @@ _BATCHES_PER_PART = 4
 
 
 class Counts(NamedTuple):
+    """How many entries a distillation translated, kept and dropped."""
+
     translated: int
     kept: int  # references, where the teacher failed
     dropped: int  # sources that it failed on and that have no reference
@@ -38,7 +40,10 @@ def distill(
     batch_size: int,
     options: dict[str, Any],
 ) -> Counts | None:
-    """Write JSON Lines in the entries' order. A target may be empty. The main process gets the counts."""
+    """Write the teacher's translations as JSON Lines, in the entries' order.
+
+    A target may be empty. The main process gets the counts.
+    """
     processes, folder = Processes(), output.with_name(output.name + ".parts")
     folder.mkdir(exist_ok=True)
     sources = sorted({entry.source for entry in entries}, key=lambda source: (len(source), source))

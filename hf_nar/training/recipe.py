@@ -23,7 +23,10 @@ _BELOW_ONE = ("adam_beta2", "label_smoothing")
 
 @dataclass(frozen=True)
 class Recipe:
-    """docs/training.md describes each setting. The defaults suit a small corpus and a CPU."""
+    """The settings of a training run, which docs/training.md describes.
+
+    The defaults suit a small corpus and a CPU.
+    """
 
     architecture: str = "cmlm"
     vocabulary: int = 8000
@@ -65,7 +68,7 @@ class Recipe:
                 raise ValueError(f"rate_factors.{module} must be a positive number, not {factor!r}.")
 
     def batches_per_process(self, processes: int) -> int:
-        """In one step."""
+        """How many batches each process takes in one step."""
         return max(1, round(self.update_tokens / (self.batch_tokens * processes)))
 
     def rate_share(self, step: int) -> float:
@@ -85,7 +88,7 @@ def check_kind(name: str, value: Any, annotation: Any) -> None:
 
 
 def read_recipe(path: Path | None, assignments: Sequence[str] = ()) -> Recipe:
-    """The file, then its table for the chosen architecture, then each NAME=VALUE."""
+    """Read a recipe from the file, then its table for the chosen architecture, then each NAME=VALUE."""
     written: dict[str, Any] = {}
     if path is not None:
         with naming_errors(str(path)):

@@ -63,9 +63,9 @@ def train(
     if tokenizer is None:
         texts = [text for pair in pairs for text in (pair.source, pair.target)]
         tokenizer = train_tokenizer(texts, recipe.vocabulary)
-    # One that is trained again on resuming must give every piece the id that it had.
+    # One that is trained again on resuming must give every token the id that it had.
     identity["tokenizer"] = _text_digest(
-        [[piece, str(n)] for piece, n in sorted(tokenizer.get_vocab().items())]
+        [[token, str(n)] for token, n in sorted(tokenizer.get_vocab().items())]
     )
     checkpoints = Checkpoints(output, identity, recipe.average)
     model = new_model(recipe, tokenizer, *languages) if model is None else model.float()

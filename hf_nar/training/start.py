@@ -14,7 +14,7 @@ from ..families.registry import family_of
 from ..generation.options import SAVED_OPTIONS, resolve_options
 from .recipe import Recipe, check_kind
 
-# About 7.5 million parameters with 8,000 pieces.
+# About 7.5 million parameters with 8,000 tokens.
 _SMALL_MODEL = {
     "d_model": 256,
     "ffn_dim": 512,

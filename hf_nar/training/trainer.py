@@ -38,6 +38,8 @@ def make_accelerator(precision: str) -> Accelerator:
 
 
 class Training:
+    """The loop of one training run, with its validations and checkpoints."""
+
     def __init__(
         self,
         accelerator: Accelerator,
@@ -65,7 +67,7 @@ class Training:
         self._wrapped, self._optimizer = accelerator.prepare(model, optimizer)
 
     def run(self, batches: TokenBatches, minutes: float | None) -> None:
-        """Until the recipe's last step, or until the time is up."""
+        """Train until the recipe's last step, or until the time is up."""
         recipe = self._recipe
         done, earlier = (self.history[-1]["step"], self.history[-1]["seconds"]) if self.history else (0, 0.0)
         started, losses = time.monotonic(), []
@@ -88,7 +90,10 @@ class Training:
                 break
 
     def load_best(self) -> tuple[list[int], float]:
-        """The mean of the best checkpoints, unless the best alone scores higher. Gives steps and BLEU."""
+        """Load the mean of the best checkpoints, unless the best alone scores higher.
+
+        Gives steps and BLEU.
+        """
         self._accelerator.unwrap_model(self._wrapped, keep_fp32_wrapper=False)
         steps, best = (
             best_steps(self.history, self._recipe.average),

@@ -16,12 +16,12 @@ _SPECIALS = {
 }
 _BYTES = [f"<0x{byte:02X}>" for byte in range(256)]
 _MIN_SIZE = 300
-# No piece spans a word and its punctuation, and each digit stands alone, so that numbers can be copied.
+# No token spans a word and its punctuation, and each digit stands alone, so that numbers can be copied.
 _WORD_OR_SIGN = r"▁?[\p{L}\p{M}]+|▁?[^▁\p{L}\p{M}]"
 
 
 def train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:
-    """BPE with byte fallback. Nothing is normalised, so decoding gives the text back."""
+    """Train a BPE tokenizer with byte fallback. Nothing is normalised, so decoding gives the text back."""
     if size < _MIN_SIZE:
         raise ValueError(f"vocabulary must be at least {_MIN_SIZE}, since the bytes alone take 256.")
     characters: Counter[str] = Counter()
@@ -39,7 +39,7 @@ def train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:
     )
     learner.train_from_iterator(texts, trainer)
 
-    # Made anew, because the bytes must be ordinary pieces and the trainer can only add special ones.
+    # Made anew, because the bytes must be ordinary tokens and the trainer can only add special ones.
     learnt = json.loads(learner.to_str())["model"]
     merges = [tuple(merge) for merge in learnt["merges"]]
     backend = _with_model(models.BPE(learnt["vocab"], merges, unk_token="<unk>", byte_fallback=True))

@@ -38,11 +38,15 @@ _UNWRITABLE = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]|[^\S \xa0\u202f]
 
 
 class _Tags(NamedTuple):
+    """An element's opening and closing tags in the file's text."""
+
     opening: re.Match[str]
     closing: re.Match[str]  # the same, for an empty element
 
 
 class AndroidDocument(KeyedDocument):
+    """An Android resource file, such as strings.xml."""
+
     exempt_names = ("donottranslate",)
 
     @classmethod
@@ -78,7 +82,7 @@ class AndroidDocument(KeyedDocument):
 
 
 def _find_tags(text: str) -> list[_Tags]:
-    """Of each element, in the document's order."""
+    """The tags of each element, in the document's order."""
     tags: list[_Tags] = []
     open_places: list[int] = []
     for token in _TOKEN.finditer(text):
@@ -94,7 +98,7 @@ def _find_tags(text: str) -> list[_Tags]:
 
 
 def _key(element: etree._Element) -> str:
-    """A string and a plural may have the same name."""
+    """An element's key, which includes its kind since a string and a plural may have the same name."""
     kind = "" if element.tag in ("string", "item") else element.tag
     return "/".join(filter(None, (kind, element.get("name"), element.get("product"))))
 
@@ -141,7 +145,7 @@ class _Content:
         self._last: re.Match[str]
 
     def parts(self) -> list[Part]:
-        """Up to the next closing tag, or the end."""
+        """Read the parts up to the next closing tag, or the end."""
         parts: list[Part] = []
         characters = ""
         for token in self._tokens:
@@ -181,7 +185,10 @@ class _Content:
 
 
 def _wrapped(raw: str, text: str) -> str:
-    """A string without elements keeps the quotes or the CDATA section round it."""
+    """`text` as it is to be written in the place of `raw`.
+
+    A string without elements keeps the quotes or the CDATA section round it.
+    """
     if not _is_plain(raw):
         return text
     is_cdata = "<![CDATA[" in raw

@@ -24,6 +24,8 @@ _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n", "\r": r"\r", "\t
 
 
 class StringsDocument(KeyedDocument):
+    """An Apple .strings file."""
+
     @classmethod
     def parse(cls, text: str) -> Tree:
         root, position = Node("", 0, len(text)), 0

@@ -36,7 +36,7 @@ class FluentDocument(KeyedDocument):
 
 
 def _span(text: str, node: ast.SyntaxNode) -> tuple[int, int]:
-    """Without the white space round it."""
+    """A node's start and end, without the white space round it."""
     assert node.span is not None
     raw = text[node.span.start : node.span.end]
     return node.span.end - len(raw.lstrip(" \n")), node.span.start + len(raw.rstrip(" \n"))
@@ -94,7 +94,7 @@ def _part(text: str, element: ast.TextElement | ast.Placeable, depth: int) -> Pa
 
 
 def _is_plural(select: ast.SelectExpression) -> bool:
-    """A lone *[other] may as well be a gender or a platform."""
+    """Whether a selection is by plural category. A lone *[other] may as well be a gender or a platform."""
     names = {v.key.name: v.default for v in select.variants if isinstance(v.key, ast.Identifier)}
     return len(select.variants) > 1 and names.keys() <= set(CATEGORIES) and names.get("other", False)
 

@@ -40,17 +40,20 @@ def has_choice(text: str) -> bool:
 
 
 def read_pattern(text: str, apostrophes: Apostrophes | None = None) -> Pattern:
-    """With `apostrophes`, the file is known to hold ICU or Java messages. Any text with a choice is one."""
+    """Parse a message's text.
+
+    With `apostrophes`, the file is known to hold ICU or Java messages. Any text with a choice is one.
+    """
     if apostrophes or has_choice(text):
         try:
             return _Parser(text, apostrophes or Apostrophes.AMBIGUOUS).pattern(0, "", None)
         except ValueError:
             if has_choice(text):
                 raise
-    pieces = _FORM_SEPARATOR.split(text)
-    if len(pieces) == 1:
+    chunks = _FORM_SEPARATOR.split(text)
+    if len(chunks) == 1:
         return Pattern(_with_codes(text))
-    forms = enumerate(zip(["", *pieces[1::2]], pieces[::2], strict=True))
+    forms = enumerate(zip(["", *chunks[1::2]], chunks[::2], strict=True))
     branches = [
         Branch(str(place), separator, Pattern(_with_codes(form))) for place, (separator, form) in forms
     ]
@@ -58,10 +61,12 @@ def read_pattern(text: str, apostrophes: Apostrophes | None = None) -> Pattern:
 
 
 def _with_codes(text: str) -> list[Part]:
-    return [Code(piece) if place % 2 else piece for place, piece in enumerate(_LIBRARY_CODE.split(text))]
+    return [Code(chunk) if place % 2 else chunk for place, chunk in enumerate(_LIBRARY_CODE.split(text))]
 
 
 class _Parser:
+    """Parses an ICU or Java message into a pattern."""
+
     def __init__(self, text: str, apostrophes: Apostrophes) -> None:
         self._text, self._apostrophes, self._position = text, apostrophes, 0
 
@@ -133,7 +138,10 @@ def _escape(apostrophes: Apostrophes, special: str, text: str, is_first: bool, i
 
 
 def _escape_in_java_choice(text: str, is_first: bool, is_last: bool) -> str:
-    """Java reads such a branch once or twice, depending on its content, so nothing in it is quoted."""
+    """Escape the text of a branch of Java's ChoiceFormat.
+
+    Java reads such a branch once or twice, depending on its content, so nothing in it is quoted.
+    """
     if re.search("[{}|]", text):
         raise ValueError("its translation has a brace or a bar, which would end its branch")
     return re.sub("[#<≤]+", r"'\g<0>'", text.replace("'", "’"))

@@ -36,6 +36,8 @@ class JsonDocument(KeyedDocument):
 
 
 class ArbDocument(KeyedDocument):
+    """A Flutter .arb file."""
+
     @classmethod
     def parse(cls, text: str) -> Tree:
         # Flutter quotes with apostrophes only if a project's settings say so, which shows in its messages.

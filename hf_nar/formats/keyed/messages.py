@@ -44,7 +44,7 @@ class Message:
                 yield from message.segments((*labels, stand_in, branch.label))
 
     def written(self, translations: Iterator[str], warn: Callable[[str], None]) -> str:
-        """In its own syntax, with a translation for each of `segments`, unless that would break it."""
+        """The message in its own syntax, with a translation for each of `segments` unless that breaks it."""
         translation = next(translations) if self._has_words else self.text
         codes = dict(self._codes)
         for stand_in, (choice, branches) in self._choices.items():
@@ -73,7 +73,10 @@ class Message:
         return stand_in
 
     def _register(self, shape: str, words: str, raw: str) -> str:
-        """A stand-in is named after its code, so that it is the same in a source and in its translation."""
+        """Make a stand-in for the code `raw`.
+
+        A stand-in is named after its code, so that it is the same in a source and in its translation.
+        """
         name = "_".join(re.findall(r"[A-Za-z0-9]+", words))[:_MAX_NAME_LENGTH] or "x"
         while f"{name}{shape[-1]}" in self._literal or self._codes.get(shape.format(name), raw) != raw:
             name += str(len(self._codes))
@@ -97,17 +100,17 @@ class Message:
 
     def _split(self, text: str) -> list[str]:
         """Runs of text, with a stand-in between each two."""
-        pieces = [""]
-        for place, piece in enumerate(re.split(r"(\{\w+\}|</?\w+>)", text)):
-            if place % 2 and piece in self._codes:
-                pieces += [piece, ""]
+        chunks = [""]
+        for place, chunk in enumerate(re.split(r"(\{\w+\}|</?\w+>)", text)):
+            if place % 2 and chunk in self._codes:
+                chunks += [chunk, ""]
             else:
-                pieces[-1] += piece
-        return pieces
+                chunks[-1] += chunk
+        return chunks
 
     def _checked(self, translation: str) -> list[str]:
-        pieces = self._split(translation)
-        wanted, found = self._split(self.text)[1::2], pieces[1::2]
+        chunks = self._split(translation)
+        wanted, found = self._split(self.text)[1::2], chunks[1::2]
         if self._has_words and not translation.strip():
             raise ValueError("its translation is empty")
         if Counter(found) != Counter(wanted):
@@ -116,7 +119,7 @@ class Message:
             raise ValueError("its translation's tags do not nest")
         if self._unnumbered(found) != self._unnumbered(wanted):
             raise ValueError("its translation reorders unnumbered placeholders")
-        return pieces
+        return chunks
 
     def _pair_count(self, stand_ins: list[str]) -> int:
         return len(tag_partners([stand_in for stand_in in stand_ins if stand_in in self._tags]))
@@ -130,8 +133,8 @@ class Message:
 
     def _joined(self, pieces: list[str], codes: dict[str, str]) -> str:
         return "".join(
-            codes[piece] if place % 2 else self._escape(piece, place == 0, place == len(pieces) - 1)
-            for place, piece in enumerate(pieces)
+            codes[chunk] if place % 2 else self._escape(chunk, place == 0, place == len(pieces) - 1)
+            for place, chunk in enumerate(pieces)
         )
 
 
@@ -143,5 +146,6 @@ def _literal_text(parts: list[Part]) -> str:
 
 
 def _relabelled(other: Branch, category: str) -> Branch:
-    """Fluent's star marks the default branch, which stays the only one."""
+    """A copy of the branch "other" for another plural category."""
+    # Fluent's star marks the default branch, which stays the only one.
     return other._replace(label=category, opening=other.opening.replace("other", category).replace("*", " "))

@@ -24,6 +24,8 @@ class Element(NamedTuple):
 
 
 class Branch(NamedTuple):
+    """One of the wordings of a choice."""
+
     label: str
     opening: str  # with the label
     pattern: "Pattern"
@@ -51,6 +53,8 @@ def verbatim(text: str, is_first: bool, is_last: bool) -> str:
 
 
 class Pattern(NamedTuple):
+    """A parsed message: its parts, and how its syntax escapes text."""
+
     parts: list[Part]
     escape: Escape = verbatim
 

@@ -38,7 +38,10 @@ class Plurals:
 
 
 def _suits(form: str, other: str, counts: list[int]) -> bool:
-    """A form that spells its number out, as "One file" does, cannot also serve 21."""
+    """Whether a form's wording can serve all of `counts`.
+
+    A form that spells its number out, as "One file" does, cannot also serve 21.
+    """
     return len(counts) <= 1 or len(find_markup(form)) >= len(find_markup(other))
 
 

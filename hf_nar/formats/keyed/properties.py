@@ -19,9 +19,11 @@ _ESCAPES = str.maketrans({"\\": r"\\", "\n": r"\n", "\r": r"\r", "\t": r"\t", "\
 
 
 class PropertiesDocument(KeyedDocument):
+    """A Java .properties file."""
+
     @classmethod
     def read(cls, path: Path) -> SavedText:
-        """As Java does: in UTF-8 if it is valid as such, and else in ISO-8859-1."""
+        """Read the file as Java does: in UTF-8 if it is valid as such, and else in ISO-8859-1."""
         try:
             return super().read(path)
         except ValueError:
@@ -46,7 +48,10 @@ class PropertiesDocument(KeyedDocument):
 
 
 def _read(text: str) -> Pattern:
-    """Numbered arguments mean MessageFormat, whose apostrophes are doubled unless the source's are not."""
+    """Parse a property's value.
+
+    Numbered arguments mean MessageFormat, whose apostrophes are doubled unless the source's are not.
+    """
     if not re.search(r"\{\d+[,}]", text):
         return read_pattern(text)
     has_lone_apostrophe = "'" in text and "''" not in text

@@ -60,6 +60,8 @@ class Label(NamedTuple):
 
 
 class Tree(NamedTuple):
+    """The entries of a keyed file, and where it names its language."""
+
     root: Node
     label: Label | None = None
     room: int | None = None  # where lines of entries can go while it has none

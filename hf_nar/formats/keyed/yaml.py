@@ -140,7 +140,7 @@ def _reads_as_text(plain: str) -> bool:
 
 
 def _flow_scalar(style: str, in_flow: bool, text: str) -> str:
-    """In its source's style, or else in double quotes, which can hold anything."""
+    """`text` as a scalar in its source's style, or else in double quotes, which can hold anything."""
     if not _ESCAPED_ONLY.search(text):
         if style == "'" and "\n" not in text:
             return "'" + text.replace("'", "''") + "'"

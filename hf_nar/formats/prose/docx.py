@@ -72,7 +72,8 @@ class DocxDocument:
             return etree.fromstring(self._archive.read(name), etree.XMLParser(**PARSER_OPTIONS))
 
     def _rename_language(self, root: etree._Element) -> None:
-        """Otherwise Word would check the translation's spelling in the source language."""
+        """Mark the text that was in the source language as being in the target language."""
+        # Otherwise Word would check the translation's spelling in the source language.
         if not (self.src_lang and self.tgt_lang):
             return
         namespace = f"{{{etree.QName(root).namespace}}}"
@@ -83,7 +84,7 @@ class DocxDocument:
 
 
 def _paragraphs(root: etree._Element) -> Iterator[tuple[etree._Element, Paragraph]]:
-    """Those of tables and text boxes too, and the alternative texts of pictures."""
+    """All paragraphs, those of tables and text boxes too, and the alternative texts of pictures."""
     story = Story()
     for element in list(root.iter(f"{{{etree.QName(root).namespace}}}p", "{*}docPr")):
         parts = [Part(Kind.TEXT, element.get("descr", ""))] if _is_picture(element) else story.read(element)

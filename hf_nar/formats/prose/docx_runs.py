@@ -27,6 +27,8 @@ _CODE_STYLES = ("SourceCode", "VerbatimChar", "HTMLCode", "HTMLPreformatted", "C
 
 
 class _Piece(NamedTuple):
+    """An element of a paragraph's content, with the run that holds it."""
+
     run: etree._Element | None  # None for an element that stands between runs
     element: etree._Element
 
@@ -42,6 +44,8 @@ class _Markup:
 
 @dataclass
 class _Field:
+    """An open Word field, such as a page number, as far as it has been read."""
+
     code: str = ""
     has_result: bool = False
 
@@ -53,7 +57,7 @@ class Story:
         self._fields: list[_Field] = []
 
     def read(self, paragraph: etree._Element) -> list[Part]:
-        """One pair stands around it all, for the paragraph's commonest formatting."""
+        """A paragraph's parts. One pair stands around them all, for its commonest formatting."""
         is_code = _has_code_style(paragraph, "{*}pPr/{*}pStyle")
         return _with_formatting(_wrapped(_Markup(), self._read_content(paragraph, is_code)))
 
@@ -136,7 +140,10 @@ def _text(element: etree._Element) -> str:
 
 
 def _with_whole_words(parts: list[Part]) -> list[Part]:
-    """Word leaves a bookmark wherever the cursor last was. One inside a word moves to the word's end."""
+    """The parts, with each bookmark that is inside a word moved to the word's end.
+
+    Word leaves a bookmark wherever the cursor last was.
+    """
     whole: list[Part] = []
     marks: list[Part] = []
     for part in parts:
@@ -230,7 +237,8 @@ def write_paragraph(paragraph: etree._Element, parts: list[Part]) -> None:
 
 
 def _with_ranges_in_order(parts: list[Part]) -> list[Part]:
-    """A translation may put the end of a bookmark before its start."""
+    """The parts, with the start of each range before its end."""
+    # A translation may put the end of a bookmark before its start.
     parts = list(parts)
     places: dict[tuple[str, str], int] = {}
     for place, part in enumerate(parts):
@@ -254,8 +262,8 @@ def _new_run(holder: etree._Element, model: etree._Element | None) -> etree._Ele
 
 
 def _write_text(run: etree._Element, text: str) -> None:
-    for piece in filter(None, re.split(f"([{''.join(_CHARACTERS)}])", re.sub("\r\n?", "\n", text))):
-        element = etree.SubElement(run, _sibling_name(run, _CHARACTERS.get(piece, "t")))
-        if piece not in _CHARACTERS:
-            element.text = piece
+    for chunk in filter(None, re.split(f"([{''.join(_CHARACTERS)}])", re.sub("\r\n?", "\n", text))):
+        element = etree.SubElement(run, _sibling_name(run, _CHARACTERS.get(chunk, "t")))
+        if chunk not in _CHARACTERS:
+            element.text = chunk
             element.set(_XML_SPACE, "preserve")

@@ -70,7 +70,7 @@ class Flow:
                 self.add(part.kind, part.origin, part.text)
 
     def add_value(self, stretch: Stretch, content: Stretch, decode: Decoder, write: Writer) -> None:
-        """Text that stands inside markup, such as an attribute's. `stretch` includes its quotes."""
+        """Pass on the edit of text inside markup, such as an attribute's. `stretch` includes its quotes."""
         paragraph = Paragraph(list(self._split(content.start, self.masked[slice(*content)], decode)))
         if paragraph.sources:
             self.take(Edit(stretch, paragraph, write))
@@ -90,10 +90,10 @@ class Flow:
         self._parts = parts
 
     def _split(self, start: int, masked: str, decode: Decoder) -> Iterator[Part]:
-        for number, piece in enumerate(self._kept.split(masked)):
+        for number, chunk in enumerate(self._kept.split(masked)):
             # White space at either end is a part of its own, so that indentation is copied.
-            words = piece.strip(" \t\n")
-            for raw in filter(None, piece.partition(words) if words else [piece]):
+            words = chunk.strip(" \t\n")
+            for raw in filter(None, chunk.partition(words) if words else [chunk]):
                 stretch = Stretch(start, start + len(raw))
                 start = stretch.end
                 if number % 2:

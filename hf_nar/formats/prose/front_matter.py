@@ -23,6 +23,8 @@ _TOML_STRING = re.compile(r"""^(\w+)[ \t]*=[ \t]*("(?:\\.|[^"\\\n])++"|'[^'\n]+'
 
 
 class _Setting(NamedTuple):
+    """A string of the front matter, with its place and a function that spells a new value."""
+
     key: str
     value: str
     stretch: Stretch

@@ -10,6 +10,8 @@ _VOID = re.compile("area|base|br|col|embed|frame|hr|img|input|link|meta|param|so
 
 
 class Token(NamedTuple):
+    """A tag, a text or another unit of HTML, and where it starts."""
+
     kind: str  # start, empty, end, text, other or broken
     start: int
     name: str = ""
@@ -27,7 +29,7 @@ class Tokenizer(HTMLParser):
         self._last: Token | None = None
 
     def run(self) -> int:
-        """Returns where the first token starts that is broken, or else the end."""
+        """Hand over the tokens, and return where the first broken one starts, or else the end."""
         # The comment ends the last token. close() would too, but takes quadratic time over broken tags.
         with suppress(AssertionError):  # its answer to a malformed <![
             self.feed(self._html + "<!>")

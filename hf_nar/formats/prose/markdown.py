@@ -43,6 +43,8 @@ class MarkdownDocument(SplicedDocument):
 
 
 class _Event(NamedTuple):
+    """One event of the Markdown parser, with its place in the text."""
+
     name: str  # Start, End, Text, SoftBreak and so on
     element: str  # what starts or ends
     details: Any
@@ -81,10 +83,10 @@ class _Reader:
     def __init__(self, flow: Flow, html: HtmlReader, events: Iterator[_Event]) -> None:
         self._flow, self._html = flow, html
         self._events, self._next = events, next(events, _END)
-        self._position = 0  # where the last piece of a paragraph ended
+        self._position = 0  # where the last part of a paragraph ended
 
     def read(self) -> None:
-        """Up to the end of the current element."""
+        """Read up to the end of the current element."""
         flow = self._flow
         while (event := self._advance()).name != "End":
             stretch = Stretch(event.start, event.end)
@@ -143,7 +145,10 @@ class _Reader:
             yield event
 
     def _read_text(self, event: _Event) -> None:
-        """The parser cuts text at each escape, and leaves the backslash out."""
+        """Add a run of text events as one text.
+
+        The parser cuts text at each escape, and leaves the backslash out.
+        """
         start, end = event.start, event.end
         while self._next.name == "Text":
             end = self._advance().end
@@ -152,7 +157,7 @@ class _Reader:
         self._position = end
 
     def _read_break(self, event: _Event) -> None:
-        """With the indentation and the > marks of the next line."""
+        """Add a line break, with the indentation and the > marks of the next line."""
         following = self._next
         end = next(_LINE_PREFIX.finditer(self._flow.masked, event.end)).end()
         self._position = end if following.name == "End" else min(end, following.start)

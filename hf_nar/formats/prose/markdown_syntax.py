@@ -47,27 +47,27 @@ write_title = escaping(lambda text: _escape(text).replace('"', '\\"'), '"')
 
 def write_markdown(parts: list[Part], copy: Copier) -> str:
     """Write a paragraph on one line, apart from its forced breaks."""
-    pieces: list[str] = []
+    chunks: list[str] = []
     last_line = max(
         place for place, part in enumerate(parts) if part.kind is not Kind.BREAK and not part.is_space
     )
     previous = ""
     for place, part in enumerate(parts):
-        piece = copy(part.origin) if part.origin else _escape_after(previous, part.text)
-        if part.kind is Kind.BREAK and "\n" in piece and (place > last_line or _LINE_START.search(previous)):
-            piece = "<br>"  # Markdown's own break needs text on both sides
-        elif previous.endswith("`") and piece.startswith("`") and parts[place - 1].origin:
-            piece = " " + piece
-        elif previous.endswith("!") and piece.startswith("[") and not parts[place - 1].origin:
-            pieces[-1] = previous[:-1] + "\\!"
-        pieces.append(piece)
-        previous = piece or previous
+        chunk = copy(part.origin) if part.origin else _escape_after(previous, part.text)
+        if part.kind is Kind.BREAK and "\n" in chunk and (place > last_line or _LINE_START.search(previous)):
+            chunk = "<br>"  # Markdown's own break needs text on both sides
+        elif previous.endswith("`") and chunk.startswith("`") and parts[place - 1].origin:
+            chunk = " " + chunk
+        elif previous.endswith("!") and chunk.startswith("[") and not parts[place - 1].origin:
+            chunks[-1] = previous[:-1] + "\\!"
+        chunks.append(chunk)
+        previous = chunk or previous
     for opening, closing in partners(parts).items():
         if parts[opening].text == LABELLED_LINK:
             label = copy(Stretch(parts[opening].origin.end, parts[closing].origin.start))
-            if label != "".join(pieces[opening + 1 : closing]):
-                pieces[closing] = f"][{label}]"
-    return "".join(_with_working_emphasis(parts, pieces))
+            if label != "".join(chunks[opening + 1 : closing]):
+                chunks[closing] = f"][{label}]"
+    return "".join(_with_working_emphasis(parts, chunks))
 
 
 def _escape_after(previous: str, text: str) -> str:
@@ -79,7 +79,7 @@ def _escape_after(previous: str, text: str) -> str:
 
 
 def _with_working_emphasis(parts: list[Part], pieces: list[str]) -> list[str]:
-    """The pieces, with HTML's tags for * and _ if the new neighbours of these would make them plain text."""
+    """The chunks, with HTML's tags for * and _ if the new neighbours of these would make them plain text."""
     tags = {
         place: f"<{'/' * (part.kind is Kind.CLOSE)}{EMPHASIS[part.text]}>"
         for place, part in enumerate(parts)
@@ -88,9 +88,9 @@ def _with_working_emphasis(parts: list[Part], pieces: list[str]) -> list[str]:
     if not tags:
         return pieces
     # Only the class of a neighbouring character counts, so all other markup is turned into full stops.
-    outline = [re.sub(_PUNCTUATION, ".", re.sub(r"\n[ \t>]*", " ", piece)) for piece in pieces]
-    written = "".join(pieces[place] if place in tags else piece for place, piece in enumerate(outline))
-    meant = "".join(tags.get(place, piece) for place, piece in enumerate(outline))
+    outline = [re.sub(_PUNCTUATION, ".", re.sub(r"\n[ \t>]*", " ", chunk)) for chunk in pieces]
+    written = "".join(pieces[place] if place in tags else chunk for place, chunk in enumerate(outline))
+    meant = "".join(tags.get(place, chunk) for place, chunk in enumerate(outline))
     if pyromark.html(f"x {written} x", options=OPTIONS) == f"<p>x {meant} x</p>\n":
         return pieces
-    return [tags.get(place, piece) for place, piece in enumerate(pieces)]
+    return [tags.get(place, chunk) for place, chunk in enumerate(pieces)]

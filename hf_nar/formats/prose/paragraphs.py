@@ -12,6 +12,8 @@ from .sharing import share_out
 
 
 class Kind(Enum):
+    """What a part of a paragraph is."""
+
     TEXT = auto()
     OPEN = auto()
     CLOSE = auto()
@@ -21,7 +23,7 @@ class Kind(Enum):
 
 
 class Part(NamedTuple):
-    """A piece of a paragraph's text, or of its markup."""
+    """A chunk of a paragraph's text, or of its markup."""
 
     kind: Kind
     text: str = ""  # for OPEN and CLOSE, a name that the two share
@@ -140,25 +142,25 @@ class _Passage:
         self._markup: dict[str, list[Part]] = {}
         self._containers: set[str] = set()
         closing_tags: dict[int, str] = {}
-        pieces, place, number = [], places.start, 0
+        chunks, place, number = [], places.start, 0
         while place < places.stop:
             part, end = parts[place], closings.get(place, place) + 1
             number += part.kind not in (Kind.TEXT, Kind.CLOSE)
             name = f"{self._name}{number}"
             if part.kind is Kind.TEXT:
-                piece = part.text
+                chunk = part.text
             elif part.kind is Kind.CLOSE:
-                piece = closing_tags.pop(place)
+                chunk = closing_tags.pop(place)
             elif any(parts[inner].has_letters for inner in range(place, end)):
-                piece, closing_tags[end - 1], end = f"<{name}>", f"</{name}>", place + 1
-                self._containers.add(piece)
+                chunk, closing_tags[end - 1], end = f"<{name}>", f"</{name}>", place + 1
+                self._containers.add(chunk)
             else:
-                piece = f"<{name}/>"
+                chunk = f"<{name}/>"
             if part.kind is not Kind.TEXT:
-                self._markup[piece] = parts[place:end]
-            pieces.append(piece)
+                self._markup[chunk] = parts[place:end]
+            chunks.append(chunk)
             place = end
-        self._text = "".join(pieces)
+        self._text = "".join(chunks)
         self.source = self._with_spaces_outside_tags(self._text).strip()
 
     def translated(self, translation: str, warn: Callable[[str], None]) -> list[Part]:
@@ -169,15 +171,15 @@ class _Passage:
         if not words or translation == self.source:
             return self._parts[self.places.start : self.places.stop]
         try:
-            pieces = self._split(translation)
+            chunks = self._split(translation)
         except ValueError as error:
             warn(f"guessed where the formatting goes in {words[:60]!r}: {error}")
-            pieces = self._split_at_guessed_places(words)
-        pieces[0] = self._text[: len(self._text) - len(self._text.lstrip())] + pieces[0]
-        pieces[-1] += self._text[len(self._text.rstrip()) :]
+            chunks = self._split_at_guessed_places(words)
+        chunks[0] = self._text[: len(self._text) - len(self._text.lstrip())] + chunks[0]
+        chunks[-1] += self._text[len(self._text.rstrip()) :]
         parts = []
-        for number, piece in enumerate(pieces):
-            parts += self._markup[piece] if number % 2 else [Part(Kind.TEXT, piece)] * bool(piece)
+        for number, chunk in enumerate(chunks):
+            parts += self._markup[chunk] if number % 2 else [Part(Kind.TEXT, chunk)] * bool(chunk)
         return parts
 
     def _split(self, translation: str) -> list[str]:
@@ -189,13 +191,13 @@ class _Passage:
 
     def _split_at_guessed_places(self, words: str) -> list[str]:
         """The tags in the source's order, each about as far into the translation as it is in the source."""
-        pieces = split_at_tags(self.source, self._name, self._markup, self._containers)
-        shares = share_out(words, [sum(map(str.isalnum, text)) for text in pieces[::2]])
-        pieces[::2] = [
+        chunks = split_at_tags(self.source, self._name, self._markup, self._containers)
+        shares = share_out(words, [sum(map(str.isalnum, text)) for text in chunks[::2]])
+        chunks[::2] = [
             " " * text.startswith(" ") + words[share] + " " * text.endswith(" ")
-            for text, share in zip(pieces[::2], shares, strict=True)
+            for text, share in zip(chunks[::2], shares, strict=True)
         ]
-        guessed = re.sub("  +", " ", self._with_spaces_outside_tags("".join(pieces))).strip()
+        guessed = re.sub("  +", " ", self._with_spaces_outside_tags("".join(chunks))).strip()
         return split_at_tags(guessed, self._name, self._markup, self._containers)
 
     def _with_spaces_outside_tags(self, text: str) -> str:

@@ -51,7 +51,10 @@ def escaping(escape: Callable[[str], str], quote: str = "") -> Writer:
 
 
 class SplicedDocument(ABC):
-    """A text file. It is scanned for its sources and again to fill it, so no paragraph stays in memory."""
+    """A text file whose translations are spliced into its own text.
+
+    It is scanned for its sources and again to fill it, so no paragraph stays in memory.
+    """
 
     def __init__(self, path: Path, src_lang: str | None, tgt_lang: str | None) -> None:
         self.src_lang, self.tgt_lang = src_lang, tgt_lang
@@ -70,12 +73,12 @@ class SplicedDocument(ABC):
         written: list[Replacement] = []
 
         def copy(stretch: Stretch) -> str:
-            pieces, position = [], stretch.start
+            chunks, position = [], stretch.start
             first, last = (bisect_left(written, place, key=itemgetter(0)) for place in stretch)
             for start, end, new in written[first:last]:
-                pieces += [text[position:start], new]
+                chunks += [text[position:start], new]
                 position = end
-            return "".join(pieces) + text[position : stretch.end]
+            return "".join(chunks) + text[position : stretch.end]
 
         def write(edit: Edit) -> None:
             parts = edit.paragraph.translated(translations, warnings.append)

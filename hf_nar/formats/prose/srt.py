@@ -14,12 +14,12 @@ _LIKE_MARKUP = re.compile(r"<(?= */? *[a-z])|\{(?=\\)|\\(?=[nh])|-(?=>)|:(?=\d+[
 
 
 def _escape(text: str) -> str:
-    """The format has no escapes, so an invisible word joiner goes into whatever would be read as markup."""
+    """Put an invisible word joiner into whatever would be read as markup, since SRT has no escapes."""
     return _LIKE_MARKUP.sub("\\g<0>\u2060", text)
 
 
 def _unescape(raw: str) -> str:
-    """Players also know SubStation Alpha's hard space and line break."""
+    """Read SubStation Alpha's hard space and line break, which players know too."""
     return raw.replace("\\h", "\xa0").replace("\\N", " ")
 
 
@@ -35,7 +35,10 @@ class SrtDocument(SplicedDocument):
 
 
 def _cues(text: str) -> Iterator[Cue]:
-    """A cue runs up to the next, since real files have empty lines inside cues, or none between them."""
+    """The cues of an SRT file.
+
+    A cue runs up to the next, since real files have empty lines inside cues, or none between them.
+    """
     head = _HEAD.search(text)
     while head:
         following = _HEAD.search(text, head.end())

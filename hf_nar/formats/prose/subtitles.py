@@ -79,7 +79,7 @@ def _runs_on(first: Turn, second: Turn, language: str) -> bool:
 
 
 def _ends_in_title(turn: Turn, language: str) -> bool:
-    """Whether its full stop is that of an abbreviation that stands before a name, such as "Mr."."""
+    """Whether a turn's full stop is that of an abbreviation that stands before a name, such as "Mr."."""
     found = _TITLE.search(turn.words)
     return found is not None and len(split_sentences(f"{found[0]} Name", language)) == 1
 
@@ -104,9 +104,9 @@ def _parts(text: str, start: int, end: int, dialect: Dialect) -> Iterator[Part]:
         position += dash.end() if dash else 0
         raw = raw[dash.end() :] if dash else raw
         is_first &= not raw
-        for piece in filter(None, raw.partition(raw.strip()) if raw.strip() else [raw]):
-            stretch = Stretch(position, position + len(piece))
-            yield Part(Kind.TEXT, re.sub(r"[ \t\n]+", " ", dialect.unescape(piece)), stretch)
+        for chunk in filter(None, raw.partition(raw.strip()) if raw.strip() else [raw]):
+            stretch = Stretch(position, position + len(chunk))
+            yield Part(Kind.TEXT, re.sub(r"[ \t\n]+", " ", dialect.unescape(chunk)), stretch)
             position = stretch.end
         if tag:
             kind = Kind.MARK if not tag["name"] else Kind.CLOSE if tag[0][1] == "/" else Kind.OPEN
@@ -115,7 +115,8 @@ def _parts(text: str, start: int, end: int, dialect: Dialect) -> Iterator[Part]:
 
 
 def _merged(text: str, parts: Iterable[Part]) -> list[Part]:
-    """Many files close their italics at the end of a line only to open them again."""
+    """The parts, less each pair of tags that closes and opens again round a space."""
+    # Many files close their italics at the end of a line only to open them again.
     merged: list[Part] = []
     for part in parts:
         is_bare_opening = part.kind is Kind.OPEN and text[slice(*part.origin)] == f"<{part.text}>"

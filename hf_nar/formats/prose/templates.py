@@ -4,7 +4,7 @@ import re
 
 
 def _enclosed(opening: str, closing: str, stop: str = "```") -> str:
-    """Anything between the two, unless another opening or `stop` comes first."""
+    """A regex for anything from `opening` to `closing`, unless another opening or `stop` comes first."""
     return rf"(?<!`){opening}(?:(?!{opening}|{closing}|{stop})(?s:.))*+{closing}"
 
 

@@ -10,6 +10,8 @@ from .splicing import Copier, Stretch
 
 
 class Cue(NamedTuple):
+    """One subtitle: when it is shown, and where its text stands in the file."""
+
     starts_at: float
     ends_at: float
     text: Stretch
@@ -40,14 +42,14 @@ def write_turns(turns: list[Turn], escape: Callable[[str], str], parts: list[Par
         for part in parts
     ]
     shares = _closed_off(parts, _shared(parts, [len(turn.words) for turn in turns]))
-    pieces, position, shown = [], turns[0].stretch.start, shares[0]
+    chunks, position, shown = [], turns[0].stretch.start, shares[0]
     for turn, share in zip(turns, shares, strict=True):
         if plain_text(share).strip():  # otherwise the last words stay on the screen
             shown = share
         lines = [_line(line, escape, copy) for line in _shared(shown, [1] * turn.line_count)]
-        pieces += [copy(Stretch(position, turn.stretch.start)), "\n".join(filter(None, lines))]
+        chunks += [copy(Stretch(position, turn.stretch.start)), "\n".join(filter(None, lines))]
         position = turn.stretch.end
-    return "".join(pieces)
+    return "".join(chunks)
 
 
 def _line(parts: list[Part], escape: Callable[[str], str], copy: Copier) -> str:
@@ -77,7 +79,10 @@ def _shared(parts: list[Part], weights: list[int]) -> list[list[Part]]:
 
 
 def _closed_off(parts: list[Part], shares: list[list[Part]]) -> list[list[Part]]:
-    """A pair of tags that spans two cues is closed in the first and opened again in the second."""
+    """The shares, each with its tags in pairs.
+
+    A pair of tags that spans two cues is closed in the first and opened again in the second.
+    """
     closing_of = {parts[opening]: parts[closing] for opening, closing in partners(parts).items()}
     closed: list[list[Part]] = []
     opened: list[Part] = []

@@ -30,11 +30,15 @@ class Task(NamedTuple):
 
 
 class Row(NamedTuple):
+    """The tokens of one hypothesis."""
+
     tokens: list[int]  # without a start token
     passes: int | None = None  # of a parallel model's decoder
 
 
 class Backend(Protocol):
+    """Decodes batches of sources with one kind of model."""
+
     wanted: int  # translations of each sentence
     samples: bool
     waits_for_longest: bool  # every row of a batch costs time until the last one ends

@@ -12,6 +12,8 @@ _warn_once = cache(logging.getLogger(__name__).warning)
 
 
 class LeanBackend:
+    """Decodes with the lean loop."""
+
     samples = False
     waits_for_longest = False
 

@@ -7,6 +7,8 @@ from .backend import Row, Task
 
 
 class ParallelBackend:
+    """Decodes with a parallel model's `generate()`."""
+
     samples = False
     waits_for_longest = False
 

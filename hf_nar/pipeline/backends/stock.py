@@ -45,6 +45,8 @@ class StockSearch:
 
 
 class StockBackend:
+    """Decodes with the stock `generate()`."""
+
     def __init__(self, task: Task, search: StockSearch) -> None:
         self.waits_for_longest = task.model.device.type == "cpu"
         self._task, self.scorer = task, KeyMaker(task.model, task.codec, ngram=1)
