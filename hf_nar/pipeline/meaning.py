@@ -83,7 +83,8 @@ class NearMatch:
 
     def is_telling(self, differences: Sequence[Difference], own_margins: Sequence[float]) -> bool:
         """Whether the model's own translation shows that one of the differences is one of meaning."""
-        return any(own_margins[self.differences.index(one)] >= _MIN_TELLING_MARGIN for one in differences)
+        real = [one for one in differences if not one.is_last_letter]
+        return any(own_margins[self.differences.index(one)] >= _MIN_TELLING_MARGIN for one in real)
 
     def flag(self, kind: Kind, difference: Difference, outcome: str) -> Flag:
         ours, theirs = (

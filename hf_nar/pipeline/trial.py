@@ -36,7 +36,6 @@ class _Attempt:
 
     candidates: list[Candidate]  # best first
     passes: int | None
-    flags: list[Flag]  # on how it was made
     margins: list[float] = field(default_factory=list)
 
     @property
@@ -58,7 +57,7 @@ class Trial:
         self._closest = examples[0] if masked.tags_only else next(iter(self._close), None)
         self._near_match: NearMatch | None = None
         self._attempts: dict[Way, _Attempt] = {}
-        self._in_parts = ""  # a translation made part by part, which shows how long a whole one is
+        self._whole = ""  # a translation in parts or without the memory, which shows how long a whole one is
 
     def rewording(self, way: Way) -> Rewording | None:
         """What to give the model in this way, or None if the piece has no use for it."""
@@ -69,13 +68,13 @@ class Trial:
         if way is Way.AS_ASKED:
             return usual
         best = self._best()
-        is_missed, is_broken = bool(self._missed(best)), bool(self._attempts[best].broken)
+        attempt, is_missed = self._attempts[best], bool(self._missed(best))
+        is_suspect = is_missed or attempt.broken or (not self._whole and may_omit(text, attempt.text))
         if way is Way.CONTRASTED:
             return usual if is_missed else None
         if way is Way.REWORDED:
-            is_suspect = is_missed or is_broken or may_omit(text, self._attempts[best].text)
             return self._other_form(usual, is_missed) if is_suspect else None
-        if is_missed or (is_broken and self._examples):
+        if is_suspect and self._examples:
             # Only the memory can carry a model through several sentences at once.
             return InParts(text) if sentence_ends(text) else usual
         return None
@@ -100,19 +99,18 @@ class Trial:
             )
             for parts in zip(*by_part, strict=False)
         ]
-        attempt = _Attempt(
-            self._finisher.best(hypotheses, wanted, rewording), hypotheses[0].passes, rewording.flags
-        )
+        attempt = _Attempt(self._finisher.best(hypotheses, wanted, rewording), hypotheses[0].passes)
         if way is Way.AS_ASKED and self._closest and not self._masked.tags_only:
             written = Wording(attempt.text)
             self._near_match = NearMatch(
                 self._wording, followed_entry(self._close, written), self._examples, written
             )
         self._attempts[way] = attempt
-        if len(rewording.parts) > 1 and not attempt.broken:
-            self._in_parts = attempt.text
+        is_yardstick = len(rewording.parts) > 1 or way is Way.MODEL_ALONE
+        if is_yardstick and not attempt.broken and not self._whole:
+            self._whole = attempt.text
         for one in self._attempts.values():
-            if self._in_parts and omits(one.text, self._in_parts) and Kind.OMISSION not in one.broken:
+            if omits(self._masked.text, one.text, self._whole) and Kind.OMISSION not in one.broken:
                 one.candidates[0].flags.append(OMITTED)
 
     def pairs_to_score(self, way: Way) -> list[Entry]:
@@ -132,7 +130,7 @@ class Trial:
         match = match_percent(source, self._closest) if self._closest and way is not Way.MODEL_ALONE else 0
         passes = [] if attempt.passes is None else [attempt.passes]
         return [
-            Translation(text, attempt.flags + flags + self._memory_flags(way, text), matches, match, passes)
+            Translation(text, flags + self._flags_of(way, text), matches, match, passes)
             for text, flags in map(self._finisher.mend, attempt.candidates)
         ]
 
@@ -171,7 +169,8 @@ class Trial:
     def _evidence(self, way: Way) -> Evidence:
         return Evidence(Wording(self._attempts[way].text), self._attempts[way].margins, way is Way.CONTRASTED)
 
-    def _memory_flags(self, way: Way, text: str) -> list[Flag]:
+    def _flags_of(self, way: Way, text: str) -> list[Flag]:
+        """What is to be said of the way in which a translation came about."""
         if near := self._near_match:
             if doubtful := self._missed(way) or near.doubtful_in_copy(self._evidence(way)):
                 return [near.flag(Kind.NEAR_MATCH, doubtful[0], "and the translation may follow the entry")]
@@ -181,6 +180,10 @@ class Trial:
                 return [
                     near.flag(Kind.DIFFERENCE_FOLLOWED, missed[0], "and the translation follows the source")
                 ]
+        if way is not Way.AS_ASKED:
+            faults = ", ".join(sorted(self._attempts[Way.AS_ASKED].broken))
+            how = "without the memory" if way is Way.MODEL_ALONE else "in another form"
+            return [Flag(Kind.RETRIED, f"translated again {how}, after a first try with a fault ({faults})")]
         copied = [entry for entry in self._examples if entry.target.strip() == text]
         if not copied or any(Wording(entry.source).words == self._wording.words for entry in copied):
             return []

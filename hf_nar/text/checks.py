@@ -15,7 +15,7 @@ _MIN_SIZE = 0.5, -5
 _MIN_USUAL_SIZE = 0.75, -5
 _MAX_SIZE = 1.8, 18
 _MAX_SIZE_IN_MORE_SENTENCES = 1.5, 10
-_MAX_GROWTH_IN_PARTS = 1.2
+_MAX_GROWTH = 1.2
 _LETTERS_IN_WIDE_CHARACTER = 3
 _SENTENCE_BREAK = re.compile(r"(?<=[^\W\d_]{4})[.!?]+(?:\s+(?=[^\W\d_]+\s)|(?=[A-Z][a-z]+\s))|[。！？](?=.)")
 _WORD_LOOP = re.compile(r"(?<!\S)((?:\S+ ){1,8}?)\1+")
@@ -37,12 +37,13 @@ def _is_too_short(source: str, translation: str) -> bool:
 
 
 def may_omit(source: str, translation: str) -> bool:
-    """Whether to translate the source in parts too. Some languages are terse, so size alone proves little."""
+    """Whether to try another way too. Some languages are terse, so size alone proves little."""
     return _added_sentences(source, translation) < 0 or _size(translation) < _bound(source, *_MIN_USUAL_SIZE)
 
 
-def omits(translation: str, in_parts: str) -> bool:
-    return _size(in_parts) > _MAX_GROWTH_IN_PARTS * _size(translation)
+def omits(source: str, translation: str, whole: str) -> bool:
+    """Whether a doubtful translation is clearly shorter than another, which is taken to be whole."""
+    return may_omit(source, translation) and _size(whole) > _MAX_GROWTH * _size(translation)
 
 
 def sentence_ends(text: str) -> list[int]:
@@ -99,10 +100,15 @@ def _untranslated(source: str, translation: str, examples: Sequence[str]) -> lis
     """
     ours, theirs = _bare_words(source), _bare_words(translation)
     shouts = source.isupper()
+    common = [word.islower() or shouts or (place == 0 and word.istitle()) for place, word in enumerate(ours)]
     for start, _, size in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks():
         copied = ours[start : start + size]
-        plain = sum(len(word) > 2 and word.isalpha() and (shouts or word.islower()) for word in copied)
-        is_whole = size == len(ours) > 1 and plain > shouts and all(map(str.isalpha, copied))
+        plain = sum(len(ours[i]) > 2 and ours[i].isalpha() and common[i] for i in range(start, start + size))
+        is_whole = (
+            size == len(ours) > 1
+            and plain > (shouts or copied[0].istitle())
+            and all(map(str.isalpha, copied))
+        )
         is_command = any(word.startswith(("-", "[", "<", "|")) for word in ours[start : start + size + 1])
         if (plain >= _MIN_UNTRANSLATED_WORDS or is_whole) and not is_command:
             text = " ".join(word for word in copied if word != "0")

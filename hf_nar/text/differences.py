@@ -20,6 +20,12 @@ class Difference(NamedTuple):
     ours: Span  # either side may be empty
     theirs: str
 
+    @property
+    def is_last_letter(self) -> bool:
+        """Whether one side is a word, and the other the same with one more letter, as in a plural."""
+        shorter, longer = sorted((self.ours.text, self.theirs), key=len)
+        return len(shorter) >= _MIN_LETTERS and longer[:-1] == shorter
+
 
 class Wording:
     """A text's words. Markup, numbers, punctuation and letter case are not part of it."""

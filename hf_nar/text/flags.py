@@ -15,7 +15,6 @@ class Kind(StrEnum):
     ADDITION = "addition"
     LOOP = "loop"
     UNTRANSLATED = "untranslated"
-    IN_PARTS = "in parts"
     CUT_OFF = "cut off"
     NUMBER = "number"
     UNIT = "unit"
@@ -26,12 +25,13 @@ class Kind(StrEnum):
     DOCUMENT = "document"
     # The rest are notes.
     DIFFERENCE_FOLLOWED = "difference followed"
+    RETRIED = "retried"
     COPIED_ENTRY = "copied entry"
     MENDED = "mended"
     GUESSED_CAPITAL = "guessed capital"
 
 
-_NOTES = {Kind.DIFFERENCE_FOLLOWED, Kind.COPIED_ENTRY, Kind.MENDED, Kind.GUESSED_CAPITAL}
+_NOTES = {Kind.DIFFERENCE_FOLLOWED, Kind.RETRIED, Kind.COPIED_ENTRY, Kind.MENDED, Kind.GUESSED_CAPITAL}
 
 
 class Flag(NamedTuple):

@@ -5,11 +5,10 @@ from collections.abc import Callable, Sequence
 from itertools import pairwise
 
 from .checks import sentence_ends
-from .flags import Flag, Kind
 from .markup import find_markup
 from .words import LETTERS
 
-_CLAUSE_ENDS = [re.compile(pattern) for pattern in (r"[;:]\s+|[；：]|\s[-–—]\s|\s(?=\()", r",\s+|[，、]")]
+_CLAUSE_END = re.compile(r"[;:]\s+|[；：]")
 
 
 class Rewording:
@@ -17,7 +16,6 @@ class Rewording:
 
     def __init__(self, text: str) -> None:
         self.parts = [text]  # each is translated alone
-        self.flags: list[Flag] = []
 
     def join(self, translations: Sequence[str], known: Sequence[str]) -> str:
         """The parts' translations as one. `known` are other texts in their language."""
@@ -44,38 +42,27 @@ class AsSentence(Rewording):
 
 
 class InParts(Rewording):
-    """A piece cut into its sentences or clauses.
+    """A piece cut into its sentences, or else in two at a colon or a semicolon.
 
-    A model drops whole sentences and clauses, which it translates when each stands alone.
+    A model drops whole sentences and clauses, which it translates when each stands alone. A cut at a comma
+    would leave fragments, which it completes with inventions.
     """
 
     def __init__(self, text: str) -> None:
-        super().__init__(text)
-        cuts = sentence_ends(text)
-        self._are_clauses = not cuts
-        for pattern in _CLAUSE_ENDS:
-            ends = [found.end() for found in pattern.finditer(text)]
-            ends = [end for end in ends if LETTERS.search(text[:end]) and LETTERS.search(text[end:])]
-            cuts = cuts or sorted(ends, key=lambda end: abs(2 * end - len(text)))[:1]
+        ends = [found.end() for found in _CLAUSE_END.finditer(text)]
+        ends = [end for end in ends if LETTERS.search(text[:end]) and LETTERS.search(text[end:])]
+        cuts = sentence_ends(text) or sorted(ends, key=lambda end: abs(2 * end - len(text)))[:1]
         self.parts = [text[start:end].strip() for start, end in pairwise([0, *cuts, len(text)])]
-        if self._are_clauses:
-            self.flags = [
-                Flag(Kind.IN_PARTS, "the sentence was translated in two parts, which may not fit together")
-            ]
 
     def join(self, translations: Sequence[str], known: Sequence[str]) -> str:
-        if not self._are_clauses:
+        if len(self.parts) != 2 or self.parts[0][-1] not in ";:":
             return super().join(translations, known)
         # The model writes each clause as a sentence of its own.
         first, second = translations
-        if self.parts[0][-1] in ",;:":
-            first = first.rstrip(".,;:") + self.parts[0][-1]
         word = second.partition(" ")[0]
-        if self.parts[1][0].islower() and any(
-            word.lower() in text.split() for text in (*known, *translations)
-        ):
+        if self.parts[1][0].islower() and any(word.lower() in text.split() for text in known):
             second = second.replace(word, word.lower(), 1)
-        return f"{first} {second}"
+        return f"{first.rstrip('.,;:')}{self.parts[0][-1]} {second}"
 
 
 def is_shouted(text: str) -> bool:

@@ -13,6 +13,7 @@ from tests.tiny import LANGUAGES
 MEMORY = [("Move the red file", "Rote Datei verschieben")]
 COPY, RIGHT, OWN = "Rote Datei verschieben", "Rote Datei kopieren", "Kopieren Sie die rote Datei"
 DIFFERENCE = "the source has 'Copy' where entry 1 has 'Move'"
+RETRIED = "translated again {}, after a first try with a fault ({})"
 
 
 @pytest.fixture
@@ -123,7 +124,21 @@ def test_a_word_that_other_entries_vouch_for_spares_the_model(script, translate)
 def test_a_dropped_sentence_is_translated_alone(script, translate):
     parts = {"many thanks.": "Vielen Dank.", "the dog runs": "Der Hund läuft"}
     script(as_asked="Vielen Dank.", reworded=parts.get)
-    assert translate("many thanks. the dog runs") == ("Vielen Dank. Der Hund läuft", [], [])
+    assert translate("many thanks. the dog runs") == (
+        "Vielen Dank. Der Hund läuft",
+        [RETRIED.format("in another form", "omission")],
+        [],
+    )
+
+
+def test_what_the_memory_made_the_model_drop_comes_from_the_model_alone(script, translate):
+    whole = "Den Hund schnell und leise aus dem Haus holen"
+    script(as_asked="Hund aus Haus holen", model_alone=whole)
+    result = translate(
+        "Get the dog out of the house, fast and quietly",
+        [("Paint my old house, then feed a dog", "Haus streichen")],
+    )
+    assert result == (whole, [RETRIED.format("without the memory", "omission")], [])
 
 
 def test_a_terse_translation_stays_if_the_parts_are_no_longer(script, translate):
@@ -135,7 +150,7 @@ def test_a_terse_translation_stays_if_the_parts_are_no_longer(script, translate)
 
 def test_a_fault_is_a_warning_only_if_no_way_mends_it(script, translate):
     script(as_asked="Ö Ö Ö Ö", reworded="Roter Hund.")
-    assert translate("red dog") == ("Roter Hund", [], [])
+    assert translate("red dog") == ("Roter Hund", [RETRIED.format("in another form", "loop")], [])
     script(as_asked="rot rot rot", reworded="Hund Hund Hund")
     assert translate("red dog")[::2] == ("rot rot rot", ["the translation repeats 'rot' again and again"])
 

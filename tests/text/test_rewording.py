@@ -16,17 +16,19 @@ def test_a_fragment_goes_as_a_sentence_and_comes_back_in_its_own_form(text, give
     assert AsSentence(text).restore(written) == restored
 
 
-def test_sentences_are_parts_that_need_no_warning():
-    parts = InParts("many thanks. it works again. see you")
-    assert (parts.parts, parts.flags) == (["many thanks.", "it works again.", "see you"], [])
+@pytest.mark.parametrize(
+    ("text", "parts"),
+    [
+        ("many thanks. it works again. see you", ["many thanks.", "it works again.", "see you"]),
+        ("%s: if it rains; the games stop", ["%s: if it rains;", "the games stop"]),
+        ("If it rains, the games (all of them) stop.", ["If it rains, the games (all of them) stop."]),
+    ],
+)
+def test_only_what_can_stand_alone_is_a_part(text, parts):
+    assert InParts(text).parts == parts
 
 
-def test_clauses_are_joined_into_one_sentence_with_a_warning():
-    parts = InParts("Yes, if it rains all day, the games stop.")
-    assert parts.parts == ["Yes, if it rains all day,", "the games stop."]
-    assert parts.flags[0].is_warning
-    assert (
-        parts.join(["Wenn es regnet.", "Die Spiele enden."], ["für die"])
-        == "Wenn es regnet, die Spiele enden."
-    )
-    assert parts.join(["Wenn es regnet,", "Spiele enden."], []) == "Wenn es regnet, Spiele enden."
+def test_clauses_are_joined_into_one_sentence():
+    parts = InParts("it rains; the games stop.")
+    assert parts.join(["Es regnet.", "Die Spiele enden."], ["für die"]) == "Es regnet; die Spiele enden."
+    assert parts.join(["Es regnet;", "Spiele enden."], ["für die"]) == "Es regnet; Spiele enden."
