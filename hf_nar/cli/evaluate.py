@@ -93,7 +93,7 @@ def _measure(
         outputs[name] = system.translate(sources, arguments.batch_size, arguments.bare)
     outputs |= {comparison.COPY: copies} if copies else {}
     outputs |= {f"file {name}" if name in outputs else name: Output(texts) for name, texts in given.items()}
-    report = comparison.score(test, outputs, first.pieces if first else str.split)
+    report = comparison.score(test, outputs, first.tokens if first else str.split)
     for name, result in report["systems"].items():
         if bands:
             result |= comparison.by_match(test, result["translations"], bands)

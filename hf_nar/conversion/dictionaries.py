@@ -46,7 +46,7 @@ def check_codes(side: Subwords, dictionary: Path, codes: Path | None) -> None:
             )
         return
     words = [symbol for symbol in side.symbols if symbol.isalpha()]
-    whole = [side.pieces(word) == [word] for word in words[:_WORDS_TO_CHECK]]
+    whole = [side.word_tokens(word) == [word] for word in words[:_WORDS_TO_CHECK]]
     if sum(whole) < _MIN_REPRODUCED * len(whole):
         logger.warning(
             f"The codes in {codes} make only {sum(whole) / len(whole):.0%} of the words in {dictionary}. "

@@ -54,7 +54,7 @@ class System:
     def codec(self) -> Codec:
         return Codec(self.model, self.tokenizer, *self.languages, self.prefix)
 
-    def pieces(self, text: str) -> list[str]:
+    def tokens(self, text: str) -> list[str]:
         return list(map(str, self.codec.encode_targets([text])[0][:-1]))
 
     def translate(self, sources: Sequence[str], batch_size: int, bare: bool) -> Output:

@@ -150,7 +150,7 @@ def _nothing(labels: torch.Tensor) -> Found:
     return Found(Neighbours(zeros + torch.inf, zeros[..., None].long(), zeros, zeros), zeros[:, 0, 0], 0.0)
 
 
-def _joined(pieces: list[Forced]) -> Forced:
+def _joined(chunks: list[Forced]) -> Forced:
     """Join the batches' results.
 
     A batch that found fewer neighbours than the others is padded with missing ones.
@@ -169,14 +169,14 @@ def _joined(pieces: list[Forced]) -> Forced:
         pad = torch.nn.functional.pad
         return torch.cat([pad(t, margin, value=value) for t, margin in zip(tensors, margins, strict=True)])
 
-    distances, *others = zip(*(chunk.neighbours for chunk in pieces), strict=True)
+    distances, *others = zip(*(chunk.neighbours for chunk in chunks), strict=True)
     return Forced(
-        pairs=torch.cat([chunk.pairs for chunk in pieces]),
-        tokens=torch.cat([chunk.tokens for chunk in pieces]),
-        log_probs=torch.cat([chunk.log_probs for chunk in pieces]),
-        gate=torch.cat([chunk.gate for chunk in pieces]),
+        pairs=torch.cat([chunk.pairs for chunk in chunks]),
+        tokens=torch.cat([chunk.tokens for chunk in chunks]),
+        log_probs=torch.cat([chunk.log_probs for chunk in chunks]),
+        gate=torch.cat([chunk.gate for chunk in chunks]),
         neighbours=Neighbours(padded(distances, torch.inf), *map(padded, others)),
-        neighbour_log_probs=padded([chunk.neighbour_log_probs for chunk in pieces]),
-        unit=max(chunk.unit for chunk in pieces) or 1.0,
-        parallel=pieces[0].parallel,
+        neighbour_log_probs=padded([chunk.neighbour_log_probs for chunk in chunks]),
+        unit=max(chunk.unit for chunk in chunks) or 1.0,
+        parallel=chunks[0].parallel,
     )

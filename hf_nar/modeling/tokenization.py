@@ -83,9 +83,9 @@ class MosesBPETokenizer(PreTrainedTokenizer):
                 self._counted = None
         return tokens
 
-    def _warns_of_unknown(self, pieces: list[str]) -> bool:
-        self._read += len(pieces)
-        self._unknown += sum(token not in self.encoder for token in pieces)
+    def _warns_of_unknown(self, tokens: list[str]) -> bool:
+        self._read += len(tokens)
+        self._unknown += sum(token not in self.encoder for token in tokens)
         too_many = self._read >= _TOKENS_TO_JUDGE and self._unknown > _MAX_UNKNOWN * self._read
         if too_many:
             logger.warning(

@@ -35,14 +35,16 @@ class Subwords:
         words = _moses(language)[0].tokenize(
             text, aggressive_dash_splits=self.splits_hyphens, escape=self.escapes
         )
-        return [token for word in words for token in self.pieces(word.lower() if self.lowercases else word)]
+        return [
+            token for word in words for token in self.word_tokens(word.lower() if self.lowercases else word)
+        ]
 
-    def pieces(self, word: str) -> list[str]:
+    def word_tokens(self, word: str) -> list[str]:
         *first, last = self._merged(word) if self.merges else self._longest_matches(word)
         return [*(token + CONTINUED for token in first), last]
 
-    def join(self, pieces: list[str], language: str) -> str:
-        words = re.sub(f"{CONTINUED}( |$)", "", " ".join(pieces)).split()
+    def join(self, tokens: list[str], language: str) -> str:
+        words = re.sub(f"{CONTINUED}( |$)", "", " ".join(tokens)).split()
         return _moses(language)[1].detokenize(words, unescape=self.escapes)
 
     def _merged(self, word: str) -> list[str]:

@@ -47,8 +47,8 @@ def test_each_convention_of_codes(side, codes, low):
 
 def test_merges_go_by_their_first_rank_and_then_from_the_left(side):
     subwords = side(codes="b c\na b\nb c\na a\nx y</w>\n")
-    assert subwords.pieces("abcd") == ["a@@", "bc@@", "d"]
-    assert subwords.pieces("aaad") == ["aa@@", "a@@", "d"]
+    assert subwords.word_tokens("abcd") == ["a@@", "bc@@", "d"]
+    assert subwords.word_tokens("aaad") == ["aa@@", "a@@", "d"]
 
 
 def test_without_codes_the_dictionary_splits_words_and_says_so(side, caplog):

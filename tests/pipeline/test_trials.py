@@ -132,11 +132,11 @@ def test_a_dropped_sentence_is_translated_alone(script, translate):
 
 
 def test_what_the_memory_made_the_model_drop_comes_from_the_model_alone(script, translate):
-    whole = "Den Hund schnell und leise aus dem Haus holen"
-    script(as_asked="Hund aus Haus holen", model_alone=whole)
+    whole = "Kleiner alter grüner Tisch am Wasserfenster"
+    script(as_asked="Tisch am Wasser", model_alone=whole)
     result = translate(
-        "Get the dog out of the house, fast and quietly",
-        [("Paint my old house, then feed a dog", "Haus streichen")],
+        "small old green table water window",
+        [("small old red dog cat tree", "Kleiner alter Hund")],
     )
     assert result == (whole, [RETRIED.format("without the memory", "omission")], [])
 

@@ -131,10 +131,10 @@ class Message:
             if any(span.kind == "sequential" for span in find_markup(self._codes[stand_in]))
         ]
 
-    def _joined(self, pieces: list[str], codes: dict[str, str]) -> str:
+    def _joined(self, chunks: list[str], codes: dict[str, str]) -> str:
         return "".join(
-            codes[chunk] if place % 2 else self._escape(chunk, place == 0, place == len(pieces) - 1)
-            for place, chunk in enumerate(pieces)
+            codes[chunk] if place % 2 else self._escape(chunk, place == 0, place == len(chunks) - 1)
+            for place, chunk in enumerate(chunks)
         )
 
 

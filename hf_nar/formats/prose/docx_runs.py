@@ -26,7 +26,7 @@ _TEXT_FIELD = re.compile(r"\s*(?:HYPERLINK|TOC|REF|STYLEREF|INDEX)\b", re.IGNORE
 _CODE_STYLES = ("SourceCode", "VerbatimChar", "HTMLCode", "HTMLPreformatted", "Code", "CodeChar")
 
 
-class _Piece(NamedTuple):
+class _Leaf(NamedTuple):
     """An element of a paragraph's content, with the run that holds it."""
 
     run: etree._Element | None  # None for an element that stands between runs
@@ -37,7 +37,7 @@ class _Piece(NamedTuple):
 class _Markup:
     """The origin of a part that is not text."""
 
-    pieces: list[_Piece] = field(default_factory=list)
+    leaves: list[_Leaf] = field(default_factory=list)
     container: etree._Element | None = None  # for an OPEN: what is to hold the content
     run: etree._Element | None = None  # for an OPEN: a run that is formatted as the text inside
 
@@ -63,20 +63,20 @@ class Story:
 
     def _read_content(self, holder: etree._Element, is_code: bool) -> list[Part]:
         parts: list[Part] = []
-        for piece in _pieces(holder):
-            run, element = piece
+        for leaf in _leaves(holder):
+            run, element = leaf
             name = local_name(element)
             step = _value(element, "fldCharType") if name == "fldChar" else None
             if step == "end" and self._fields:
                 self._fields.pop()
-            markup = _Markup([piece])
+            markup = _Markup([leaf])
             is_instruction = not all(open_field.has_result for open_field in self._fields)
             if name in _CONTAINERS:
                 is_data = name == "fldSimple" and not _TEXT_FIELD.match(_value(element, "instr"))
                 content = self._read_content(_content(element), is_code or is_data)
                 parts += _wrapped(_Markup(container=element), content)
             elif is_instruction and parts and parts[-1].kind is not Kind.TEXT:
-                parts[-1].origin.pieces.append(piece)
+                parts[-1].origin.leaves.append(leaf)
             elif step in ("begin", "end"):
                 parts.append(Part(Kind.OPEN if step == "begin" else Kind.CLOSE, "field", markup))
             elif name in ("t", "noBreakHyphen") and not is_code and self._is_translated(run):
@@ -106,12 +106,12 @@ def _wrapped(opening: _Markup, parts: list[Part]) -> list[Part]:
     return [Part(Kind.OPEN, "element", opening), *parts, Part(Kind.CLOSE, "element", _Markup())]
 
 
-def _pieces(holder: etree._Element) -> Iterator[_Piece]:
+def _leaves(holder: etree._Element) -> Iterator[_Leaf]:
     for child in holder:
         is_run = local_name(child) == "r"
         for element in child if is_run else [child]:
             if local_name(element) not in (*_PROPERTIES, *_STALE):
-                yield _Piece(child if is_run else None, element)
+                yield _Leaf(child if is_run else None, element)
 
 
 def _content(container: etree._Element) -> etree._Element:
@@ -162,9 +162,9 @@ def _with_whole_words(parts: list[Part]) -> list[Part]:
 
 def _range_end(part: Part) -> tuple[str, str]:
     """The name and the id of what may be one end of a bookmark or of a comment's range."""
-    if part.kind is not Kind.MARK or not part.origin.pieces:
+    if part.kind is not Kind.MARK or not part.origin.leaves:
         return "", ""
-    element = part.origin.pieces[0].element
+    element = part.origin.leaves[0].element
     return (local_name(element), _value(element, "id")) if local_name(element) else ("", "")
 
 
@@ -225,9 +225,9 @@ def write_paragraph(paragraph: etree._Element, parts: list[Part]) -> None:
         if part.kind is Kind.TEXT:
             _write_text(_new_run(holder, run), part.text)
             continue
-        for old_run, pieces in groupby(part.origin.pieces, key=lambda piece: piece.run):
+        for old_run, leaves in groupby(part.origin.leaves, key=lambda leaf: leaf.run):
             parent = holder if old_run is None else _new_run(holder, old_run)
-            parent.extend(piece.element for piece in pieces)
+            parent.extend(leaf.element for leaf in leaves)
         if part.kind is Kind.OPEN:
             if part.origin.container is not None:
                 holder.append(part.origin.container)

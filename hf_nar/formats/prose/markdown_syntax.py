@@ -78,7 +78,7 @@ def _escape_after(previous: str, text: str) -> str:
     return "\\" * would_extend_link + escaped
 
 
-def _with_working_emphasis(parts: list[Part], pieces: list[str]) -> list[str]:
+def _with_working_emphasis(parts: list[Part], chunks: list[str]) -> list[str]:
     """The chunks, with HTML's tags for * and _ if the new neighbours of these would make them plain text."""
     tags = {
         place: f"<{'/' * (part.kind is Kind.CLOSE)}{EMPHASIS[part.text]}>"
@@ -86,11 +86,11 @@ def _with_working_emphasis(parts: list[Part], pieces: list[str]) -> list[str]:
         if part.kind in (Kind.OPEN, Kind.CLOSE) and part.text in EMPHASIS
     }
     if not tags:
-        return pieces
+        return chunks
     # Only the class of a neighbouring character counts, so all other markup is turned into full stops.
-    outline = [re.sub(_PUNCTUATION, ".", re.sub(r"\n[ \t>]*", " ", chunk)) for chunk in pieces]
-    written = "".join(pieces[place] if place in tags else chunk for place, chunk in enumerate(outline))
+    outline = [re.sub(_PUNCTUATION, ".", re.sub(r"\n[ \t>]*", " ", chunk)) for chunk in chunks]
+    written = "".join(chunks[place] if place in tags else chunk for place, chunk in enumerate(outline))
     meant = "".join(tags.get(place, chunk) for place, chunk in enumerate(outline))
     if pyromark.html(f"x {written} x", options=OPTIONS) == f"<p>x {meant} x</p>\n":
-        return pieces
-    return [tags.get(place, chunk) for place, chunk in enumerate(pieces)]
+        return chunks
+    return [tags.get(place, chunk) for place, chunk in enumerate(chunks)]
