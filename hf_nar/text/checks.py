@@ -54,8 +54,17 @@ def sentence_ends(text: str) -> list[int]:
 def _size(text: str) -> int:
     """The size of a text in letters and digits."""
     counted = [character for character in text if unicodedata.category(character)[0] in "LMN"]
-    wide = sum(unicodedata.east_asian_width(character) == "W" for character in counted)
-    return len(counted) + wide * (_LETTERS_IN_WIDE_CHARACTER - 1)
+    return len(counted) + _count_wide(text) * (_LETTERS_IN_WIDE_CHARACTER - 1)
+
+
+def _count_wide(text: str) -> int:
+    return sum(character.isalpha() and unicodedata.east_asian_width(character) == "W" for character in text)
+
+
+def _count_words(unspaced: str) -> int:
+    """About how many ordinary words a run of characters holds: two wide characters make one."""
+    is_word = len(unspaced) > 2 and all(unicodedata.category(character)[0] in "LM" for character in unspaced)
+    return _count_wide(unspaced) // 2 or is_word
 
 
 def _bound(source: str, share: float, allowance: int) -> float:
@@ -100,10 +109,13 @@ def _untranslated(source: str, translation: str, examples: Sequence[str]) -> lis
     """
     ours, theirs = _bare_words(source), _bare_words(translation)
     shouts = source.isupper()
-    common = [word.islower() or shouts or (place == 0 and word.istitle()) for place, word in enumerate(ours)]
+    counts = [
+        _count_words(word) if word == word.lower() or shouts or (place == 0 and word.istitle()) else 0
+        for place, word in enumerate(ours)
+    ]
     for start, _, size in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks():
         copied = ours[start : start + size]
-        plain = sum(len(ours[i]) > 2 and ours[i].isalpha() and common[i] for i in range(start, start + size))
+        plain = sum(counts[start : start + size])
         is_whole = (
             size == len(ours) > 1
             and plain > (shouts or copied[0].istitle())

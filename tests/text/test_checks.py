@@ -19,6 +19,8 @@ from hf_nar.text.flags import Flag, Kind, summary
         ("Save", "", "omission"),
         ("Never share your %1 secret key %2", "Never share your %1 secret key %2", "untranslated"),
         ("Refusing to rewrite notes now", "Refusing to rewrite notes jetzt", "untranslated"),
+        ("これは二番目の文です。", "これは二番目の文です。", "untranslated"),
+        ("कृपया दरवाज़ा जल्दी खोलिए", "कृपया दरवाज़ा जल्दी खोलिए", "untranslated"),
         ("Invalid value", "Invalid value", "untranslated"),
         ("Find items which match", "Finde items which match", "untranslated"),
         ("KEEP OUT OF REACH", "KEEP OUT OF REACH", "untranslated"),
