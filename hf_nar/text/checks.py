@@ -22,6 +22,7 @@ _WORD_LOOP = re.compile(r"(?<!\S)((?:\S+ ){1,8}?)\1+")
 _LETTER_LOOP = re.compile(r"((?:[^\W\d_]|-){1,20}?)\1{4,}")
 _QUOTED = re.compile(r"""(?<!\w)["'`„“‘«»][^"'`„“”‘’«»]*["'“”’«»](?!\w)""")
 _MIN_UNTRANSLATED_WORDS = 3
+_WORDS_SHOWN = 5
 
 OMITTED = Flag(Kind.OMISSION, "the translation is much shorter than its source and may be incomplete")
 
@@ -125,7 +126,8 @@ def _untranslated(source: str, translation: str, examples: Sequence[str]) -> lis
         if (plain >= _MIN_UNTRANSLATED_WORDS or is_whole) and not is_command:
             text = " ".join(word for word in copied if word != "0")
             if not any(text in example for example in examples):
-                return [Flag(Kind.UNTRANSLATED, f"{text!r} is still in the source language")]
+                shown = " ".join([word for word in copied if any(map(str.isalpha, word))][:_WORDS_SHOWN])
+                return [Flag(Kind.UNTRANSLATED, f"the text with {shown!r} is still in the source language")]
     return []
 
 
