@@ -50,7 +50,7 @@ def main() -> None:
     logging.getLogger("hf_nar").setLevel(logging.ERROR)
 
     languages, batch_size = {"src_lang": arguments.src, "tgt_lang": arguments.tgt}, arguments.batch_size
-    _, sources, references = zip(*read_entries(arguments.test, **languages), strict=True)
+    _, sources, references, *_ = zip(*read_entries(arguments.test, **languages), strict=True)
     translator = pipeline("translation", model=arguments.model, **languages, batch_size=batch_size)
     model, tokenizer = translator.model, translator.tokenizer
     codec = Codec(model, tokenizer, **languages)

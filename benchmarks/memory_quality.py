@@ -56,7 +56,7 @@ def main() -> None:
     parser.add_argument("--show", action="store_true", help="print the segments that have a warning")
     arguments = parser.parse_args()
 
-    _, sources, references = zip(
+    _, sources, references, *_ = zip(
         *read_entries(arguments.test, arguments.src, arguments.tgt)[: arguments.limit], strict=True
     )
     translator = pipeline(

@@ -69,7 +69,7 @@ def _measure(
     given: dict[str, list[str]],
 ) -> dict[str, Any]:
 
-    _, sources, references = zip(*entries, strict=True)
+    _, sources, references, *_ = zip(*entries, strict=True)
     test = comparison.TestSet(sources, references, language, arguments.tokenize)
     # Whatever can fail does so before the long work. One sentence also warms each system up.
     make_bleu(language, arguments.tokenize)

@@ -1,15 +1,22 @@
 """The public face of a translation memory and its keys."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..families.processes import Processes
-from ..text.entries import Entry
 from . import hub
 from .config import KNNConfig
 from .store import Folder, Store
+
+
+class Entry(NamedTuple):
+    """What iterating over a datastore gives."""
+
+    id: str
+    source: str
+    target: str
 
 
 class Datastore:
@@ -101,7 +108,7 @@ class Datastore:
 
     def __iter__(self) -> Iterator[Entry]:
         """The entries, oldest first, each with an `id`, a `source` and a `target`."""
-        return iter(self.inner)
+        return (Entry(entry.id, entry.source, entry.target) for entry in self.inner)
 
     def __repr__(self) -> str:
         direction = f"{self.src_lang} to {self.tgt_lang}"

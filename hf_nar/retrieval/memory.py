@@ -28,21 +28,31 @@ class Match(NamedTuple):
 class TranslationMemory:
     """Finds entries by their source, exactly or by similarity.
 
-    Of entries with the same source, only the last one counts.
+    Of entries with the same source, context and plural form, only the last one counts.
     """
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.entries = entries
-        self._newest = {canonical(entry.source): index for index, entry in enumerate(entries)}
+        self._newest: dict[str, dict[tuple[str, str], int]] = defaultdict(dict)
+        for index, entry in enumerate(entries):
+            self._newest[canonical(entry.source)][entry.context, entry.plural] = index
 
-    def exact_match(self, text: str) -> Entry | None:
-        index = self._newest.get(canonical(text))
-        return None if index is None else self.entries[index]
+    def exact_match(self, text: str, context: str = "", plural: str = "") -> Entry | None:
+        """The entry for `text` that fits best: by its plural form, then by its context, then the newest.
+
+        An entry with no form or context fits better than one with another.
+        """
+        numbers = sorted(self._newest.get(canonical(text), {}).values(), reverse=True)
+        return max(
+            (self.entries[number] for number in numbers),
+            key=lambda one: (one.plural == plural, not one.plural, one.context == context, not one.context),
+            default=None,
+        )
 
     @cached_property
     def overruled(self) -> np.ndarray:
         """Which entries a newer one contradicts."""
-        newest = (self.entries[self._newest[canonical(entry.source)]] for entry in self.entries)
+        newest = (self.entries[self._newest[canonical(e.source)][e.context, e.plural]] for e in self.entries)
         return np.array(
             [old.target != new.target for old, new in zip(self.entries, newest, strict=True)], bool
         )
@@ -53,7 +63,11 @@ class TranslationMemory:
 
     @cached_property
     def _index(self) -> "_WordIndex":
-        current = sorted(self._newest.values())
+        current = sorted(
+            number
+            for rivals in self._newest.values()
+            for number in {self.entries[one].target: one for one in sorted(rivals.values())}.values()
+        )
         return _WordIndex([self.entries[index].source for index in current], current)
 
 

@@ -53,8 +53,13 @@ class Part:
 
     @classmethod
     def of_text(cls, entries: Sequence[Entry]) -> "Part":
-        columns = [pa.array(column, pa.string()) for column in zip(*entries, strict=True)]
-        return cls(digest(entries), pa.table(columns, names=Entry._fields))
+        columns = {
+            name: values
+            for name, values in zip(Entry._fields, zip(*entries, strict=True), strict=True)
+            if name not in Entry._field_defaults or any(values)
+        }
+        table = pa.table({name: pa.array(values, pa.string()) for name, values in columns.items()})
+        return cls(digest(columns), table)
 
     @classmethod
     def open(cls, name: str, path: Path) -> "Part":
@@ -76,7 +81,9 @@ class Part:
 
     @cached_property
     def entries(self) -> list[Entry]:
-        return list(map(Entry, *(self.table[name].to_pylist() for name in Entry._fields)))
+        present, blank = self.table.column_names, [""] * len(self)
+        columns = (self.table[name].to_pylist() if name in present else blank for name in Entry._fields)
+        return list(map(Entry, *columns))
 
     @cached_property
     def offsets(self) -> np.ndarray:
@@ -105,7 +112,7 @@ class Part:
         for entry, (vectors, *rest) in enumerate(keys):
             means = pool_ngrams(torch.from_numpy(vectors.astype(np.float32))[None], ngram)[0]
             keys[entry] = Keys(means.half().numpy(), *rest)
-        columns = {name: self.table[name] for name in Entry._fields} | key_columns(keys)
+        columns = {name: self.table[name] for name in self.table.column_names} | key_columns(keys)
         return Part(digest(self.name, "pooled", ngram), pa.table(columns))
 
     def _lists(self, name: str) -> pa.LargeListArray:

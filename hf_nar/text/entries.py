@@ -12,6 +12,9 @@ class Entry(NamedTuple):
     id: str
     source: str
     target: str
+    context: str = ""  # a msgctxt, or a resource's key
+    plural: str = ""  # which plural form the target is
+    date: str = ""  # ISO 8601
 
 
 def canonical(text: str) -> str:

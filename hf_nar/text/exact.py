@@ -14,7 +14,7 @@ _MAX_NUMBER_IN_WORDS = 12
 
 
 def check_exact_match(entry: Entry, languages: tuple[str, str]) -> list[Flag]:
-    entry_id, source, target = entry
+    entry_id, source, target = entry.id, entry.source, entry.target
     lacking = _placeholders(source) - _placeholders(target)
     surplus = _placeholders(target) - _placeholders(source)
     if any(map(str.isdigit, source + target)):

@@ -24,7 +24,7 @@ def test_pooled_keys_are_those_that_the_model_gives(stock, tmp_path):
     model, tokenizer = stock("t5")
     single, triple = (Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=n) for n in (1, 3))
     pooled = tuning.variant(single.inner, 3, tmp_path, left_out={PAIRS[0][0]})
-    assert list(pooled) == list(triple)[1:]
+    assert list(pooled) == list(triple.inner)[1:]
     ours, theirs = pooled.contents.parts[0], triple.inner.contents.parts[0]
     np.testing.assert_allclose(ours.keys.vectors, theirs.keys.vectors[theirs.offsets[1] :], atol=2e-3)
 

@@ -8,6 +8,7 @@ from lxml import etree
 from hf_nar.formats.documents import open_document
 from hf_nar.formats.files import read_entries
 from hf_nar.formats.targets import Target
+from hf_nar.text.entries import Entry
 
 PO = r"""# A translator's header.
 msgid ""
@@ -128,7 +129,7 @@ def test_a_target_that_only_copies_its_source_counts_as_empty(tmp_path, encoding
     )
     filled = fill(tmp_path, "a.xlf", content.encode(encoding)).decode(encoding)
     assert (filled[0], filled.count(">DOG</target>"), filled.count(">dog</target>")) == ("\ufeff", 1, 1)
-    assert read_entries(tmp_path / "a.xlf", "en", "de") == [("2", "dog", "dog")]
+    assert read_entries(tmp_path / "a.xlf", "en", "de") == [Entry("2", "dog", "dog")]
 
 
 def test_a_po_keeps_its_character_set(tmp_path):

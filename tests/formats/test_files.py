@@ -8,6 +8,7 @@ import polib
 import pytest
 
 from hf_nar.formats.files import read_entries
+from hf_nar.text.entries import Entry
 
 PAIRS = [("Open, then save", "Öffnen; dann speichern"), ('Say "hi"', 'Sag "hallo"'), ("a < b", "a < b?")]
 
@@ -79,7 +80,7 @@ SAVED_FORMS = {
 @pytest.mark.parametrize("name", SAVED_FORMS)
 def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, name):
     entries = read(tmp_path, name, SAVED_FORMS[name])
-    assert entries == [(str(number), *pair) for number, pair in enumerate(PAIRS, 1)]
+    assert entries == [Entry(str(number), *pair) for number, pair in enumerate(PAIRS, 1)]
 
 
 @pytest.mark.parametrize(
@@ -140,12 +141,12 @@ def test_a_line_break_code_leaves_a_space_and_a_rival_variant_is_counted(tmp_pat
 
 
 def test_ids_are_kept_and_id_can_be_indonesian(tmp_path):
-    assert read(tmp_path, "a.csv", "ID,en,de\nx7,red,rot\n") == [("x7", "red", "rot")]
+    assert read(tmp_path, "a.csv", "ID,en,de\nx7,red,rot\n") == [Entry("x7", "red", "rot")]
     assert read(tmp_path, "a.jsonl", '{"id": 7, "translation": {"en": "red", "de": "rot"}}') == [
-        ("7", "red", "rot")
+        Entry("7", "red", "rot")
     ]
-    assert read(tmp_path, "a.csv", "en,id\nred,merah\n", tgt="id") == [("1", "red", "merah")]
-    assert read(tmp_path, "a.jsonl", '{"en": "red", "id": "merah"}', tgt="id") == [("1", "red", "merah")]
+    assert read(tmp_path, "a.csv", "en,id\nred,merah\n", tgt="id") == [Entry("1", "red", "merah")]
+    assert read(tmp_path, "a.jsonl", '{"en": "red", "id": "merah"}', tgt="id") == [Entry("1", "red", "merah")]
 
 
 def test_tmx_inline_codes_and_skipped_units(tmp_path, caplog):
@@ -155,7 +156,7 @@ def test_tmx_inline_codes_and_skipped_units(tmp_path, caplog):
         ("", {"en": "x", "fr": "y"}),
         ("", {"en": "x", "de": " "}),
     ]
-    assert read(tmp_path, "a.tmx", tmx(units)) == [("a", "Save the file", "Sichern")]
+    assert read(tmp_path, "a.tmx", tmx(units)) == [Entry("a", "Save the file", "Sichern")]
     assert "skipped 2 (1 with one of the two languages missing, 1 with no target)" in caplog.text
 
 

@@ -56,3 +56,11 @@ def test_unspaced_scripts_match_by_character():
 def test_nothing_matches_nothing():
     assert memory().similar("red") == memory("red").similar("") == memory("red").similar("blue") == []
     assert match_rate("Open the red file", "open the blue file") == 0.75
+
+
+def test_an_exact_match_goes_by_plural_form_then_context_then_age():
+    rows = [("", ""), ("menu", ""), ("", "few"), ("menu", "few"), ("", ""), ("door", ""), ("door", "many")]
+    found = TranslationMemory([Entry(str(n), "Open", f"target {n}", *row) for n, row in enumerate(rows)])
+    wanted = [("", ""), ("menu", ""), ("new", ""), ("menu", "few"), ("door", "few"), ("menu", "one")]
+    assert [found.exact_match("Open", *row).id for row in wanted] == ["4", "1", "4", "3", "2", "1"]
+    assert found.overruled.tolist() == [True] + [False] * 6

@@ -26,7 +26,7 @@ def test_an_epoch_has_each_pair_that_fits_once_in_full_batches(caplog):
         sizes = sorted(batch.labels.numel() for batch in found)
         assert 30 < sizes[1] <= sizes[-1] <= 40
         epochs.append([set(zip(texts(b.input_ids), texts(b.labels), strict=True)) for b in found])
-        assert sorted(pair for batch in epochs[-1] for pair in batch) == sorted(pair[1:] for pair in pairs)
+        assert sorted(pair for batch in epochs[-1] for pair in batch) == sorted(pair[1:3] for pair in pairs)
     assert sum(batch in epochs[0] for batch in epochs[1]) < batches.per_epoch / 4
 
 

@@ -79,7 +79,7 @@ def test_pairs_are_not_taken_for_source_text(tmp_path):
     for name, text in {"table.txt": "red\trot\n", "both.en": "red\n", "both.de": "rot\n"}.items():
         (tmp_path / name).write_text(text)
     for name in ("table.txt", "both.en"):
-        assert [entry[1:] for entry in read_sources(str(tmp_path / name), "en", "de")] == [("red", "rot")]
+        assert [entry[1:3] for entry in read_sources(str(tmp_path / name), "en", "de")] == [("red", "rot")]
 
 
 def test_a_stock_teacher_stops_at_a_length_that_fits_the_source(stock):

@@ -5,6 +5,7 @@ import pytest
 
 from hf_nar.formats.aligned import without_partners
 from hf_nar.formats.files import read_entries
+from hf_nar.text.entries import Entry
 from tests.formats.test_documents import EMPTY_PO
 
 STRING = '<string name="{}">{}</string>'
@@ -126,7 +127,7 @@ def test_either_file_of_a_pair_is_a_memory(tmp_path, source, target, template):
     for path, text in zip(paths, ("dog", "Hund"), strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(template.format(text))
-    assert [read_entries(path, "en", "de") for path in paths] == [[("a", "dog", "Hund")]] * 2
+    assert [read_entries(path, "en", "de") for path in paths] == [[Entry("a", "dog", "Hund")]] * 2
     assert without_partners(paths, "en", "de") == paths[:1]
     with pytest.raises(ValueError, match=r"counterpart|found 'a'"):
         read_entries(paths[0], "en", "fr")
@@ -137,7 +138,7 @@ def test_a_pairs_entries_are_the_segments_that_its_documents_ask_for(tmp_path, o
     (tmp_path / "en.ftl").write_text(source)
     (tmp_path / "de.ftl").write_text("c = { $y } Katze\na = {$n ->\n *[other] {$n} Hunde\n [one] Hund\n }")
     entries = read_entries(tmp_path / "de.ftl", "en", "de")
-    assert entries == [("a.one", "dog", "Hund"), ("a.other", "{n} dogs", "{n} Hunde")]
+    assert entries == [Entry("a.one", "dog", "Hund"), Entry("a.other", "{n} dogs", "{n} Hunde")]
     assert opened("a.ftl", source).sources[:2] == [entry.source for entry in entries]
     assert "1 with no target, 1 with other codes" in caplog.text
 
@@ -152,7 +153,7 @@ def test_a_message_that_does_not_parse_is_counted_as_skipped(tmp_path, caplog):
 def test_lists_of_different_lengths_are_not_paired(tmp_path):
     (tmp_path / "en.json").write_text('{"a": ["cat", "dog"], "b": ["dog"]}')
     (tmp_path / "de.json").write_text('{"a": ["Hund"], "b": ["Hund"]}')
-    assert read_entries(tmp_path / "en.json", "en", "de") == [("b.0", "dog", "Hund")]
+    assert read_entries(tmp_path / "en.json", "en", "de") == [Entry("b.0", "dog", "Hund")]
 
 
 def test_json_lines_are_no_pair_whatever_their_names(tmp_path):
