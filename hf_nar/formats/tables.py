@@ -36,18 +36,18 @@ def read_table(text: str, src_lang: str, tgt_lang: str, usual_separator: str) ->
         top_rows = [_first_cells(line, separator) for line in top_lines]
         for place, header in enumerate(top_rows):
             # Under rows of its own width, "English, Deutsch" is a pair like any other, and en, de is not.
-            is_data = place > 0 and all(_width(row) == _width(header) == 2 for row in top_rows[:place])
+            is_data = place > 0 and all(width(row) == width(header) == 2 for row in top_rows[:place])
             if is_data and not all(map(parse_code, header[:2])):
                 continue
             if columns := find_columns(header, src_lang, tgt_lang):
-                if passed_over := sum(_width(row) > 1 for row in top_rows[:place]):
+                if passed_over := sum(width(row) > 1 for row in top_rows[:place]):
                     logger.warning(
                         "Ignored %d rows above the header %r.", passed_over, top_lines[place].strip()
                     )
                 header_start = ("\n" + text).index("\n" + top_lines[place])
                 # Blank out what is above the header, so that line numbers stay true.
                 body = "\n" * text.count("\n", 0, header_start) + text[header_start:]
-                return _units(_rows(body, separator), columns)
+                return _units(split_rows(body, separator), columns)
     return _read_headerless(text, separators, src_lang, tgt_lang) if top_lines else iter(())
 
 
@@ -60,9 +60,9 @@ def _units(rows: list[Row], columns: Columns) -> Iterator[Unit]:
     for number, cells in body:
         if cells == header:  # files that were joined end to end
             continue
-        if _width(cells) > len(header):
+        if width(cells) > len(header):
             raise ValueError(
-                f"Line {number} has {_width(cells)} columns but the header has {len(header)}. "
+                f"Line {number} has {width(cells)} columns but the header has {len(header)}. "
                 "Put quotes round text that holds the separator."
             )
         cells += [""] * (len(header) - len(cells))
@@ -79,15 +79,15 @@ def _read_headerless(text: str, separators: list[str], src_lang: str, tgt_lang: 
     first_cells: list[str] = []
     for separator in sorted(separators, key=lambda separator: separator != "\t"):
         try:
-            rows = _rows(text, separator)
+            rows = split_rows(text, separator)
         except ValueError:
             continue
-        filled = [cells for _, cells in rows if _width(cells) > 1]
+        filled = [cells for _, cells in rows if width(cells) > 1]
         if not filled:
             continue
         first_cells = max(first_cells, filled[0], key=len)
         is_header = all(map(_names_a_language, filled[0][:2]))
-        if not is_header and all(_width(cells) == 2 for cells in filled) and 2 * len(filled) >= len(rows):
+        if not is_header and all(width(cells) == 2 for cells in filled) and 2 * len(filled) >= len(rows):
             logger.warning("No header row: reading column 1 as %s and column 2 as %s.", src_lang, tgt_lang)
             return (Unit(None, cells[0], "".join(cells[1:2])) for _, cells in rows)
     raise ValueError(
@@ -101,11 +101,11 @@ def _names_a_language(cell: str) -> bool:
     return is_language(cell) or ("_" in cell and any(map(is_language, cell.split("_"))))
 
 
-def _width(cells: list[str]) -> int:
+def width(cells: list[str]) -> int:
     return max((index + 1 for index, cell in enumerate(cells) if cell.strip()), default=0)
 
 
-def _rows(text: str, separator: str) -> list[Row]:
+def split_rows(text: str, separator: str) -> list[Row]:
     literal_quotes = separator == "\t" and not _is_quoted_tsv(text)
     reader = csv.reader(
         io.StringIO(text),
@@ -119,7 +119,7 @@ def _rows(text: str, separator: str) -> list[Row]:
     line = 1
     try:
         for cells in reader:
-            if _width(cells):
+            if width(cells):
                 rows.append((line, cells))
             line = reader.line_num + 1
     except csv.Error as error:

@@ -1,0 +1,1 @@
+"""Glossaries: the files that hold them, and their merging into one list of terms."""

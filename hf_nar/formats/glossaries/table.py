@@ -1,0 +1,115 @@
+"""Glossaries in CSV and TSV, as OmegaT, DeepL, Weblate and spreadsheets save them."""
+
+import io
+import re
+from collections.abc import Iterator
+
+import chardet
+
+from ...text.languages import base_language, find_language, is_language, parse_code, parse_label
+from ..reading import decoded
+from ..tables import Row, split_rows, width
+from ..units import Columns, find_columns, missing_languages
+from .pairs import Pair, without_remark
+from .status import Status, is_yes_or_no, named_status, status_of
+
+_SEPARATORS = "\t,;|"
+_HEADER_SEARCH_ROWS = 20
+_FIRST_TWO = Columns(None, 0, 1)
+_TERM_IN_HEADING = re.compile(r"(?i)^terms?[\s_:-]*[(\[](.+)[)\]]$|^terms?[\s_:-]+(.+)|(.+?)[\s_-]+terms?$")
+
+
+def read_table(data: bytes, src_lang: str, tgt_lang: str) -> Iterator[Pair]:
+    encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    rows = _best_rows(io.StringIO(decoded(data, encoding or "utf-8"), newline=None).read())
+    header, columns, body = _split_header(rows, src_lang, tgt_lang)
+    if _has_language_columns(body):
+        body = _in_languages(body, src_lang, tgt_lang)
+    for line, cells in body:
+        if header and width(cells) > len(header):
+            raise ValueError(
+                f"Line {line} has {width(cells)} columns but the header has {len(header)}. "
+                "Put quotes round text that holds the separator."
+            )
+        yield from _row_pairs(cells + [""] * (max(len(header), 2) - len(cells)), header, columns)
+
+
+def _best_rows(text: str) -> list[Row]:
+    """The rows under the separator that the most lines have outside quotes."""
+    lines = re.sub(r'"[^"\t\n]*"', "", text).split("\n")
+    separator = max(_SEPARATORS, key=lambda mark: sum(mark in line for line in lines if line[:1] != "#"))
+    rows = split_rows(text, separator)
+    if rows and all(width(cells) < 2 and not _is_comment(cells) for _, cells in rows):
+        raise ValueError("It has one column. Put a tab, a comma or a semicolon before each translation.")
+    return rows
+
+
+def _is_comment(cells: list[str]) -> bool:
+    return cells[0].startswith("#")
+
+
+def _split_header(rows: list[Row], src_lang: str, tgt_lang: str) -> tuple[list[str], Columns, list[Row]]:
+    """The header, which is empty if there is none, the places of the two sides, and the rows of terms."""
+    body = [row for row in rows if not _is_comment(row[1])]
+    if _has_language_columns(body):
+        return [], _FIRST_TWO, body
+    for line, header in rows[:_HEADER_SEARCH_ROWS]:
+        if columns := find_columns([_plain_heading(cell) for cell in header], src_lang, tgt_lang):
+            return header, columns, [row for row in body if row[0] > line and row[1] != header]
+    first = next((cells for _, cells in body if width(cells) > 1), [])
+    labels = [label for label in map(_plain_heading, first) if is_language(label)]
+    if len(set(map(parse_label, labels))) > 1:
+        raise ValueError(missing_languages(src_lang, tgt_lang, labels))
+    return [], _FIRST_TWO, body
+
+
+def _plain_heading(cell: str) -> str:
+    """A heading without the word "term": Term [de], German term, Source term. Term alone is the source."""
+    heading = _TERM_IN_HEADING.sub(lambda found: found[found.lastindex or 0], cell.strip())
+    return "source" if heading.casefold() in ("term", "terms") else heading
+
+
+def _has_language_columns(body: list[Row]) -> bool:
+    """Whether each row ends in its two languages, as in DeepL's exports."""
+    return bool(body) and all(
+        width(cells) == 4 and all(parse_code(code) and is_language(code) for code in cells[2:4])
+        for _, cells in body
+    )
+
+
+def _in_languages(body: list[Row], src_lang: str, tgt_lang: str) -> list[Row]:
+    directions = dict.fromkeys((cells[2], cells[3]) for _, cells in body)
+    wanted = [
+        (source, target)
+        for source, target in directions
+        if base_language(source) == base_language(src_lang) and find_language(tgt_lang, [target])
+    ]
+    if not wanted:
+        raise ValueError(missing_languages(src_lang, tgt_lang, map(" to ".join, directions)))
+    return [(line, cells) for line, cells in body if (cells[2], cells[3]) in wanted]
+
+
+def _row_pairs(cells: list[str], header: list[str], columns: Columns) -> Iterator[Pair]:
+    source = without_remark(cells[columns.source])
+    # Without a header, any cell after the two terms may hold a status.
+    fields = [
+        (header[place] if header else "status", cell)
+        for place, cell in enumerate(cells[: len(header) or None])
+        if place not in (columns.source, columns.target)
+    ]
+    forbidden = [
+        Pair(source, target, Status.FORBIDDEN)
+        for name, cell in fields
+        if named_status(name) is Status.FORBIDDEN and not is_yes_or_no(cell)
+        for target in _synonyms(cell, source)
+    ]
+    if cells[columns.target].strip() or not forbidden:
+        status = status_of(fields)
+        yield from (Pair(source, target, status) for target in _synonyms(cells[columns.target], source))
+    yield from forbidden
+
+
+def _synonyms(cell: str, source: str) -> list[str]:
+    """The terms of a cell, which ; or | divides unless the source has such a mark too."""
+    parts = [cell] if re.search("[;|]", source) else re.split("[;|]", without_remark(cell))
+    return [without_remark(part) for part in parts if part.strip()] or [""]
