@@ -6,12 +6,13 @@ from enum import Enum, auto
 
 import numpy as np
 
-from ..text.checks import OMITTED, may_omit, omits, sentence_ends
+from ..text.checks import OMITTED, may_omit, omits
 from ..text.differences import Difference, Wording
 from ..text.entries import Entry
 from ..text.flags import Flag, Kind
 from ..text.masking import Masked
 from ..text.rewording import AsSentence, InParts, Rewording, is_shouted
+from ..text.sentences import sentence_ends
 from .decoder import Hypothesis, Request
 from .finishing import Candidate, Finisher
 from .meaning import Evidence, NearMatch, close_entries, followed_entry, margin_of

@@ -8,6 +8,7 @@ from difflib import SequenceMatcher
 
 from .flags import Flag, Kind
 from .markup import find_markup, without_spans
+from .sentences import sentence_ends
 from .words import words
 
 # Each bound on a translation's size is a share of its source's, and an allowance for short texts.
@@ -17,7 +18,6 @@ _MAX_SIZE = 1.8, 18
 _MAX_SIZE_IN_MORE_SENTENCES = 1.5, 10
 _MAX_GROWTH = 1.2
 _LETTERS_IN_WIDE_CHARACTER = 3
-_SENTENCE_BREAK = re.compile(r"(?<=[^\W\d_]{4})[.!?]+(?:\s+(?=[^\W\d_]+\s)|(?=[A-Z][a-z]+\s))|[。！？](?=.)")
 _WORD_LOOP = re.compile(r"(?<!\S)((?:\S+ ){1,8}?)\1+")
 _LETTER_LOOP = re.compile(r"((?:[^\W\d_]|-){1,20}?)\1{4,}")
 _QUOTED = re.compile(r"""(?<!\w)["'`„“‘«»][^"'`„“”‘’«»]*["'“”’«»](?!\w)""")
@@ -45,11 +45,6 @@ def may_omit(source: str, translation: str) -> bool:
 def omits(source: str, translation: str, whole: str) -> bool:
     """Whether a doubtful translation is clearly shorter than another, which is taken to be whole."""
     return may_omit(source, translation) and _size(whole) > _MAX_GROWTH * _size(translation)
-
-
-def sentence_ends(text: str) -> list[int]:
-    """Where a sentence may end inside `text`, even before a small letter."""
-    return [found.end() for found in _SENTENCE_BREAK.finditer(text)]
 
 
 def _size(text: str) -> int:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from .checks import sentence_ends
 from .markup import find_markup
+from .sentences import sentence_ends
 from .words import LETTERS
 
 _CLAUSE_END = re.compile(r"[;:]\s+|[；：]")

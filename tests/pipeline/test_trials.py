@@ -122,9 +122,9 @@ def test_a_word_that_other_entries_vouch_for_spares_the_model(script, translate)
 
 
 def test_a_dropped_sentence_is_translated_alone(script, translate):
-    parts = {"many thanks.": "Vielen Dank.", "the dog runs": "Der Hund läuft"}
+    parts = {"Many thanks.": "Vielen Dank.", "the dog runs": "Der Hund läuft"}
     script(as_asked="Vielen Dank.", reworded=parts.get)
-    assert translate("many thanks. the dog runs") == (
+    assert translate("Many thanks. the dog runs") == (
         "Vielen Dank. Der Hund läuft",
         [RETRIED.format("in another form", "omission")],
         [],
@@ -143,9 +143,9 @@ def test_what_the_memory_made_the_model_drop_comes_from_the_model_alone(script, 
 
 def test_a_terse_translation_stays_if_the_parts_are_no_longer(script, translate):
     script(
-        as_asked="Danke, Hund läuft", reworded={"many thanks.": "Danke.", "the dog runs": "Hund läuft"}.get
+        as_asked="Danke, Hund läuft", reworded={"Many thanks.": "Danke.", "the dog runs": "Hund läuft"}.get
     )
-    assert translate("many thanks. the dog runs") == ("Danke, Hund läuft", [], [])
+    assert translate("Many thanks. the dog runs") == ("Danke, Hund läuft", [], [])
 
 
 def test_a_fault_is_a_warning_only_if_no_way_mends_it(script, translate):
