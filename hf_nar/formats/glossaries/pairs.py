@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from ...text.entries import canonical
 from ...text.glossary import Term
+from ..xml import NOT_XML
 from .status import Status
 
 MAX_PAIRS = 1_000_000
@@ -62,4 +63,6 @@ def _tidied(text: str) -> str:
         raise ValueError(
             f"The term {term[:30]!r}… has {len(term):,} characters. The limit is {MAX_TERM_LENGTH:,}."
         )
+    if NOT_XML.search(term):
+        raise ValueError(f"The term {term!r} has a control character.")
     return term

@@ -1,17 +1,21 @@
 """Glossaries in CSV and TSV, as OmegaT, DeepL, Weblate and spreadsheets save them."""
 
 import io
+import logging
 import re
 from collections.abc import Iterator
 
 import chardet
 
 from ...text.languages import base_language, find_language, is_language, parse_code, parse_label
+from ..language_tags import language_tag
 from ..reading import decoded
 from ..tables import Row, split_rows, width
 from ..units import Columns, find_columns, missing_languages
 from .pairs import Pair, without_remark
 from .status import Status, is_yes_or_no, named_status, status_of
+
+logger = logging.getLogger(__name__)
 
 _SEPARATORS = "\t,;|"
 _HEADER_SEARCH_ROWS = 20
@@ -20,7 +24,9 @@ _TERM_IN_HEADING = re.compile(r"(?i)^terms?[\s_:-]*[(\[](.+)[)\]]$|^terms?[\s_:-
 
 
 def read_table(data: bytes, src_lang: str, tgt_lang: str) -> Iterator[Pair]:
-    encoding = chardet.detect(data, max_bytes=len(data) + 1)["encoding"]
+    encoding = chardet.detect(data, encoding_era=chardet.EncodingEra.MODERN_WEB, max_bytes=len(data) + 1)[
+        "encoding"
+    ]
     rows = _best_rows(io.StringIO(decoded(data, encoding or "utf-8"), newline=None).read())
     header, columns, body = _split_header(rows, src_lang, tgt_lang)
     if _has_language_columns(body):
@@ -54,13 +60,30 @@ def _split_header(rows: list[Row], src_lang: str, tgt_lang: str) -> tuple[list[s
     if _has_language_columns(body):
         return [], _FIRST_TWO, body
     for line, header in rows[:_HEADER_SEARCH_ROWS]:
-        if columns := find_columns([_plain_heading(cell) for cell in header], src_lang, tgt_lang):
+        headings = [_plain_heading(cell) for cell in header]
+        if not _translates_a_language(header, src_lang, tgt_lang) and (
+            columns := find_columns(headings, src_lang, tgt_lang)
+        ):
             return header, columns, [row for row in body if row[0] > line and row[1] != header]
-    first = next((cells for _, cells in body if width(cells) > 1), [])
-    labels = [label for label in map(_plain_heading, first) if is_language(label)]
-    if len(set(map(parse_label, labels))) > 1:
-        raise ValueError(missing_languages(src_lang, tgt_lang, labels))
+    if first := next((cells for _, cells in body if width(cells) > 1), None):
+        _check_is_no_header(first, src_lang, tgt_lang)
+        logger.warning("The glossary has no header: reading column 1 as %s and 2 as %s.", src_lang, tgt_lang)
     return [], _FIRST_TWO, body
+
+
+def _translates_a_language(cells: list[str], src_lang: str, tgt_lang: str) -> bool:
+    """Whether a row is a term such as "English, Englisch"."""
+    if len(cells) < 2 or cells[0] == cells[1]:
+        return False
+    language = parse_label(cells[0], base_language(src_lang))
+    return language is not None and language == parse_label(cells[1], base_language(tgt_lang))
+
+
+def _check_is_no_header(cells: list[str], src_lang: str, tgt_lang: str) -> None:
+    named = {base_language(language_tag(label)) for label in map(_plain_heading, cells) if is_language(label)}
+    is_header = len(named) > 1 or named & {base_language(src_lang), base_language(tgt_lang)}
+    if is_header and not _translates_a_language(cells, src_lang, tgt_lang):
+        raise ValueError(f"{missing_languages(src_lang, tgt_lang, cells)} A header must name both languages.")
 
 
 def _plain_heading(cell: str) -> str:
@@ -110,6 +133,7 @@ def _row_pairs(cells: list[str], header: list[str], columns: Columns) -> Iterato
 
 
 def _synonyms(cell: str, source: str) -> list[str]:
-    """The terms of a cell, which ; or | divides unless the source has such a mark too."""
-    parts = [cell] if re.search("[;|]", source) else re.split("[;|]", without_remark(cell))
+    """The terms of a cell, which ; or | divides unless the source has one too, or it ends an entity."""
+    is_one = re.search("[;|]", source) or re.search(r"&#?\w+;", cell)
+    parts = [cell] if is_one else re.split("[;|]", without_remark(cell))
     return [without_remark(part) for part in parts if part.strip()] or [""]

@@ -121,6 +121,13 @@ def test_exports_of_weblate_and_deepl(tmp_path, content):
     assert read(tmp_path, "terms.csv", content) == [Term("a, b", ("c", "d"))]
 
 
+def test_terms_that_look_like_a_header_or_like_synonyms(tmp_path, caplog):
+    rows = [("English", "Englisch"), ("R and D", "F&amp;E"), ("and|or", "und|oder")]
+    terms = read(tmp_path, "a.tsv", "\n".join(map("\t".join, rows)))
+    assert terms == [Term(source, (target,)) for source, target in rows]
+    assert "column 1 as en" in caplog.text
+
+
 def test_regions(tmp_path):
     content = tbx(
         entry(("en-GB", tig("lorry")), ("en-US", tig("truck")), ("pt-BR", tig("a")), ("pt-PT", tig("b"))),
@@ -173,7 +180,9 @@ def test_objects_that_are_no_glossary(given):
         ("a.tbx", TBX[:-20], "not well-formed"),
         ("a.xml", "<tmx/>", "neither TBX nor MultiTerm"),
         ("a.tbx", TBX.replace('"de"', '"fr"'), "found 'en-US', 'fr'"),
-        ("a.csv", "Concept,English,French\n1,file,fichier\n", "found 'English', 'French'"),
+        ("a.csv", "Concept,English,French\n1,file,fichier\n", "'English', 'French'. A header"),
+        ("a.csv", "English,Status\nfile,preferred\n", "must name both languages"),
+        ("a.csv", "file,\x1b[1mDatei\n", "control character"),
         ("a.csv", "file,fichier,en,fr\n", "found 'en to fr'"),
         ("a.txt", "file Datei\npane Bereich\n", "one column"),
         ("a.csv", "en,de\nfile,Datei,Akte\n", "Line 2 has 3 columns"),
