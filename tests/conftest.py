@@ -4,9 +4,11 @@ from pathlib import Path
 import pytest
 import torch
 from hypothesis import settings
+from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
 from hf_nar.cli.main import main
 from tests import tiny
+from tests.multilingual import write_checkpoint
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -45,3 +47,15 @@ def cli(capsys):
         return code, *capsys.readouterr()
 
     return run
+
+
+@pytest.fixture(scope="session")
+def multilingual(tmp_path_factory):
+    """multilingual(name) gives a model and its tokenizer, which tests must not change."""
+
+    @cache
+    def load(name, **options):
+        folder = write_checkpoint(name, tmp_path_factory.mktemp(name), **options)
+        return AutoModelForSeq2SeqLM.from_pretrained(folder), AutoTokenizer.from_pretrained(folder)
+
+    return load

@@ -56,9 +56,10 @@ def catalog_languages(catalog: polib.POFile) -> tuple[str | None, str | None]:
     path = Path(catalog.fpath)
     by_place = path.parent.parent.name if path.parent.name == "LC_MESSAGES" else path.stem.rpartition(".")[2]
     labels = [catalog.metadata.get(name, "") for name in ("Language", "Language-Team")]
-    labels += re.findall(r"^[a-z]{2}(?:_[A-Z]{2})?$", by_place)
-    # A modifier, as in sr@latin, is dropped.
-    target = next(filter(is_language, (re.split("[<@]", label)[0].strip() for label in labels)), None)
+    labels += re.findall(r"^[a-z]{2}(?:_[A-Z]{2})?(?:@[a-z]+)?$", by_place)
+    target = next(
+        filter(is_language, (re.sub(r"<.*|\S+@\S+\.\S+", "", label).strip() for label in labels)), None
+    )
     return catalog.metadata.get("X-Source-Language"), target
 
 

@@ -8,6 +8,9 @@ def language_tag(label: str) -> str:
     language = parse_label(label)
     if language is None:
         return label
-    is_usual_script = language.script == language._replace(script="").likely_script and language.base != "zh"
-    subtags = (language.base, "" if is_usual_script else language.script.title(), language.region.upper())
+    is_usual_script = (
+        language.likely_script == language._replace(script="").likely_script and language.base != "zh"
+    )
+    script = "" if is_usual_script else language.script.title()
+    subtags = (language.base, script, language.region.upper(), language.variant)
     return "-".join(filter(None, subtags))

@@ -30,8 +30,8 @@ def test_language_tokens(stock, family, source_token, option, target_token):
     assert tokenizer.convert_tokens_to_ids(source_token) in codec.encode_sources(["red"])[0]
     assert codec.generate_options == {option: tokenizer.convert_tokens_to_ids(target_token)}
     assert tokenizer.tgt_lang == before
-    with pytest.raises(ValueError, match=r"no language 'tlh'. It has .*de"):
-        Codec(model, tokenizer, "en", "tlh")
+    with pytest.raises(ValueError, match=r"no language 'gsw'. It has .*de"):
+        Codec(model, tokenizer, "en", "gsw")
 
 
 def test_t5_takes_its_prefix_and_search_from_its_configuration(stock):
