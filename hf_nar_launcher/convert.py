@@ -11,7 +11,7 @@ ARCHITECTURES = ("cmlm", "glat")
 def add_parser(commands: Any) -> None:
     summary = "Make a parallel model from a stock model or from a published checkpoint."
     parser = commands.add_parser("convert", help=summary, description=summary)
-    parser.set_defaults(run="convert:convert", device="cpu")
+    parser.set_defaults(run="convert:convert", device="cpu", dtype="auto")
     parser.add_argument(
         "model",
         metavar="SOURCE",

@@ -20,7 +20,17 @@ def add_languages(parser: argparse.ArgumentParser, required: bool = False) -> No
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--model", required=True, help="a name on the Hub, or a folder")
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    add_device(parser)
+
+
+def add_device(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    parser.add_argument(
+        "--dtype",
+        choices=("auto", "float32", "float16", "bfloat16"),
+        default="auto",
+        help="the model's precision (default: float32 on a CPU, and the checkpoint's own on a GPU)",
+    )
 
 
 def add_documents(parser: argparse.ArgumentParser) -> None:

@@ -9,7 +9,7 @@ from . import options
 def add_parser(commands: Any) -> None:
     summary = "train a parallel model, or fine-tune any translation model"
     parser = commands.add_parser("train", help=summary, description=f"{summary}. Run it again to resume.")
-    parser.set_defaults(run="train:run", device=None)
+    parser.set_defaults(run="train:run", device=None, dtype="auto")
     parser.add_argument("data", nargs="+", metavar="DATA", help="files or datasets, as for a memory")
     options.add_languages(parser, required=True)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="FOLDER")

@@ -44,6 +44,8 @@ class Handler(BaseHTTPRequestHandler):
         files = self.server.repositories.get(found[2]) if found else None
         if files is None:
             return self.reply({}, 404, {"X-Error-Code": "RepoNotFound"})
+        if found[2].endswith("gated") and not found[1]:
+            return self.reply({}, 403, {"X-Error-Code": "GatedRepo"})
         headers = {"X-Repo-Commit": commit(files)}
         if found[1] and not found[3].startswith("tree/"):
             return self.reply(
@@ -95,6 +97,7 @@ def mock_hub(home):
     threading.Thread(target=server.serve_forever, daemon=True).start()
     settings = {"HF_ENDPOINT": server.url, "HF_HOME": str(home), "HF_TOKEN": "hf_mock", "HF_HUB_OFFLINE": "0"}
     environment = os.environ | settings | {"HF_HUB_DISABLE_XET": "1", "NO_PROXY": "127.0.0.1"}
+    environment["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
 
     def run_python(code):
         done = subprocess.run(

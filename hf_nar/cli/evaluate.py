@@ -43,7 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     @cache
     def load(name: str | None) -> Any:
-        return options.load_model(argparse.Namespace(model=name or arguments.model, device=arguments.device))
+        return options.load_model(argparse.Namespace(**vars(arguments) | {"model": name or arguments.model}))
 
     with TemporaryDirectory(prefix="hf-nar-", ignore_cleanup_errors=True) as scratch:
         systems = line_up(wanted, load, memories, languages, arguments.prefix, Path(scratch))

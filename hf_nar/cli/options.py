@@ -5,13 +5,9 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from transformers import (
-    AutoModelForSeq2SeqLM,
-    AutoTokenizer,
-    PreTrainedModel,
-    PreTrainedTokenizerBase,
-)
+from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
+from ..families.loading import AutoModelForTranslation, naming_hub_obstacles, suit_precision
 from ..families.processes import Processes
 from ..formats.files import is_hub_name
 
@@ -21,22 +17,26 @@ _MIN_VOCABULARY = 2
 def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
     name = arguments.model
     if "/" in name and not Path(name).exists() and not is_hub_name(name):
-        raise FileNotFoundError(f"{name}: No such model folder.")
+        raise FileNotFoundError(
+            f"{name}: No such model folder. A name on the Hub is owner/name, with no subfolder."
+        )
     try:
         accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
         device = torch.empty(0, device=arguments.device or Processes().device or accelerator).device
     except (RuntimeError, AssertionError) as error:  # a CPU build of torch asserts when asked for CUDA
         raise ValueError(f"Cannot use the device {arguments.device}: {error}") from error
     try:
-        model = AutoModelForSeq2SeqLM.from_pretrained(name)
+        model = AutoModelForTranslation.from_pretrained(name, dtype=arguments.dtype)
     except SafetensorError as error:
         raise ValueError(f"The weights of {name} are damaged: {error}") from error
-    return model.to(device), load_tokenizer(name)
+    suit_precision(model.to(device))
+    return model, load_tokenizer(name)
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:
     # Given none of its files, transformers makes an empty tokenizer and says nothing.
-    tokenizer = AutoTokenizer.from_pretrained(name)
+    with naming_hub_obstacles(name):
+        tokenizer = AutoTokenizer.from_pretrained(name)
     if len(tokenizer) - len(tokenizer.all_special_ids) < _MIN_VOCABULARY:
         raise ValueError(f"{name} has no tokenizer files.")
     return tokenizer

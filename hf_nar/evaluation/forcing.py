@@ -12,7 +12,7 @@ from ..families.batching import batches_by_length
 from ..families.codec import Codec
 from ..families.forcing import Pairs, max_batch_tokens
 from ..families.registry import output_layer
-from ..families.runtime import evaluating
+from ..families.runtime import device_of, evaluating
 from ..retrieval.config import Settings
 from ..retrieval.ngrams import pool_ngrams
 from ..retrieval.store import Store
@@ -115,15 +115,15 @@ def force(
     """One run of the model over `pairs`, and what each of `lookups` finds along it."""
     run = run or partial(codec.family.force_distributions, model, codec.start_id)
     sources, targets = _encode(codec, pairs)
-    max_tokens = max_batch_tokens(output_layer(model).out_features, model.device)
+    max_tokens = max_batch_tokens(output_layer(model).out_features, device_of(model))
     lengths = [max(map(len, sides)) for sides in zip(sources, targets, strict=True)]
     chunks: list[list[Forced]] = [[] for _ in lookups]
     with evaluating(model):
         for batch in batches_by_length(lengths, max_tokens):
             rows = [sources[i] for i in batch], [targets[i] for i in batch]
-            padded = Pairs.of(*rows, codec.tokenizer.pad_token_id, model.device)
+            padded = Pairs.of(*rows, codec.tokenizer.pad_token_id, device_of(model))
             (states, log_probs), labels, real = run(padded), padded.labels, padded.real
-            numbers = torch.tensor(batch, device=model.device)[:, None].expand_as(labels)
+            numbers = torch.tensor(batch, device=device_of(model))[:, None].expand_as(labels)
             for done, lookup in zip(chunks, lookups, strict=True):
                 neighbours, gate, unit = lookup([pairs[i][0] for i in batch], states) or _nothing(labels)
                 chunk = Forced(

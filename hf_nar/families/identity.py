@@ -1,10 +1,12 @@
 """Telling whether a model is the one that made a store's keys."""
 
 import hashlib
+from contextlib import nullcontext
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import torch
+from accelerate.utils import align_module_device
 from transformers import PreTrainedModel
 
 _PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
@@ -30,11 +32,11 @@ class ModelIdentity:
         state = weights_state(model)
         if model not in _digests or _digests[model][0] != state:
             samples = [
-                _sample(parameter)
+                sample
                 for module in model.modules()
                 # These tables are computed, not learnt, and FSMT's grows with its input.
                 if "Sinusoidal" not in type(module).__name__
-                for parameter in module.parameters(recurse=False)
+                for sample in _samples(module)
             ]
             _digests[model] = state, {name: _digest(samples, dtype) for name, dtype in _PRECISIONS.items()}
         precision = str(model.dtype).removeprefix("torch.")
@@ -61,18 +63,25 @@ def weights_state(model: torch.nn.Module) -> object:
     versions = [(one.data_ptr(), 0 if one.is_inference() else one._version) for one in parameters]  # noqa: SLF001
     # A write through `.data`, as when an adapter is merged, leaves the version as it was.
     samples = []
-    for one in parameters:
+    for one in (one for one in parameters if not one.is_meta):  # offloaded weights cannot be written to
         stride = one.numel() // _WATCHED_PER_TENSOR | 1
         samples.append(one.as_strided((one.numel() // stride,), (stride,)))
-    if len({sample.device for sample in samples}) > 1:
-        samples = [sample.cpu() for sample in samples]
+    if len({sample.device for sample in samples}) != 1:
+        samples = [torch.empty(0), *(sample.cpu() for sample in samples)]
     return versions, torch.cat(samples).float().cpu().numpy().tobytes()
+
+
+def _samples(module: torch.nn.Module) -> list[torch.Tensor]:
+    """Some values of each of a module's own weights, which accelerate fetches if it has offloaded them."""
+    is_offloaded = any(parameter.is_meta for parameter in module.parameters(recurse=False))
+    with align_module_device(module) if is_offloaded else nullcontext():
+        return list(map(_sample, module.parameters(recurse=False)))
 
 
 def _sample(parameter: torch.Tensor) -> torch.Tensor:
     flat = parameter.detach().flatten()
     # An odd stride does not keep to one column of a matrix.
-    return flat[:: (len(flat) // _SAMPLES_PER_TENSOR) | 1].float().cpu()
+    return flat[:: (len(flat) // _SAMPLES_PER_TENSOR) | 1].to("cpu", torch.float32, copy=True)
 
 
 def _digest(samples: list[torch.Tensor], dtype: torch.dtype) -> str:

@@ -8,8 +8,9 @@ from typing import Any
 
 import torch
 import transformers.pipelines
-from transformers import AutoModelForSeq2SeqLM, Pipeline
+from transformers import Pipeline
 
+from ..families.loading import AutoModelForTranslation, suit_precision
 from ..retrieval.datastore import Datastore
 from ..retrieval.store import as_memory_list
 from . import explanation
@@ -42,7 +43,12 @@ class TranslationPipeline(Pipeline):
     def __init__(self, *args: Any, batch_size: int | None = None, **kwargs: Any) -> None:
         if found := _TASK_WITH_LANGUAGES.fullmatch(kwargs.get("task", "")):
             kwargs = {"src_lang": found[1], "tgt_lang": found[2]} | kwargs
+        model = args[0] if args else kwargs["model"]
+        if places := getattr(model, "hf_device_map", None):
+            # The base class takes the first place for its device, and the disk is none.
+            model.hf_device_map = dict(sorted(places.items(), key=lambda item: item[1] == "disk"))
         super().__init__(*args, **kwargs)
+        suit_precision(self.model)
         self._texts_per_batch = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         self._last_setup: tuple[tuple[Any, ...], Setup] | None = None
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
@@ -146,7 +152,7 @@ def register() -> None:
     registry.register_pipeline(
         "translation",
         pipeline_class=TranslationPipeline,
-        pt_model=AutoModelForSeq2SeqLM,
+        pt_model=AutoModelForTranslation,
         default={"model": ("google-t5/t5-base", "main")},
         type="text",
     )

@@ -1,30 +1,46 @@
 """Stores, and uploads in general, on the Hugging Face Hub."""
 
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import huggingface_hub
 from huggingface_hub.errors import EntryNotFoundError, RepositoryNotFoundError
 
+from ..families.loading import naming_hub_obstacles
 from ..formats.files import is_hub_name
 from . import storage
 
 _STORE_FILES = [storage.MANIFEST, "part-*.arrow", "index-*.faiss", "tokenizer-*/*"]
 
 
-def locate(name: str, **hub_options: Any) -> Path | None:
-    """The folder of a store, downloaded if need be, or None if `name` is not a store."""
-    folder = Path(name).expanduser()
-    if storage.is_store(folder):
-        return folder
+def locate(name: str, subfolder: str | None = None, **hub_options: Any) -> Path:
+    """The folder of a store, downloaded if need be."""
+    folder, inner = Path(name).expanduser(), PurePosixPath(subfolder or "")
+    if storage.is_store(folder / inner):
+        return folder / inner
+    no_store = f"{folder / inner} is not a datastore: no {storage.MANIFEST} was found there."
     if folder.exists() or not is_hub_name(name) or ":" in name:
-        return None
+        raise FileNotFoundError(no_store)
     try:
-        huggingface_hub.hf_hub_download(name, storage.MANIFEST, **hub_options)
-    except (EntryNotFoundError, RepositoryNotFoundError):
+        with naming_hub_obstacles(name):
+            huggingface_hub.hf_hub_download(name, str(inner / storage.MANIFEST), **hub_options)
+    except EntryNotFoundError as error:
+        raise FileNotFoundError(no_store) from error
+    except RepositoryNotFoundError as error:
+        raise FileNotFoundError(
+            f"{name} is not a datastore: there is no such folder or repository, or it is private."
+        ) from error
+    patterns = [str(inner / pattern) for pattern in _STORE_FILES]
+    return Path(huggingface_hub.snapshot_download(name, allow_patterns=patterns, **hub_options), inner)
+
+
+def find(name: str) -> Path | None:
+    """The folder of a store, or None if `name` may be another kind of memory, such as a cached dataset."""
+    try:
+        return locate(name)
+    except (FileNotFoundError, ConnectionError):
         return None
-    return Path(huggingface_hub.snapshot_download(name, allow_patterns=_STORE_FILES, **hub_options))
 
 
 def upload(

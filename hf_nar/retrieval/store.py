@@ -99,11 +99,7 @@ class Store:
 
     @classmethod
     def load(cls, folder_or_repository: Folder, **hub_options: Any) -> "Store":
-        name = os.fspath(folder_or_repository)
-        folder = hub.locate(name, **hub_options)
-        if folder is None:
-            raise FileNotFoundError(f"{name} is not a datastore: no {storage.MANIFEST} was found there.")
-        return cls.open(folder)
+        return cls.open(hub.locate(os.fspath(folder_or_repository), **hub_options))
 
     def save(self, save_directory: Folder) -> None:
         folder = Path(save_directory).resolve()
@@ -195,7 +191,7 @@ class Store:
 def find_store(memory: Any) -> Store | None:
     """The store that `memory` is or names, if any."""
     if isinstance(memory, str | os.PathLike):
-        folder = hub.locate(os.fspath(memory))
+        folder = hub.find(os.fspath(memory))
         return None if folder is None else Store.open(folder)
     return memory if isinstance(memory, Store) else None
 

@@ -1,6 +1,7 @@
 """A parallel model under its own `generate()`."""
 
 from ...families.batching import pad_rows
+from ...families.runtime import device_of
 from ...generation.options import resolve_options
 from ...retrieval.keys import KeyMaker
 from .backend import Row, Task
@@ -26,8 +27,8 @@ class ParallelBackend:
         self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
     ) -> list[list[Row]]:
         model, pad_id = self._task.model, self._task.codec.tokenizer.pad_token_id
-        input_ids, mask = pad_rows(sources, pad_id, model.device)
-        padded_rivals = pad_rows(rivals, pad_id, model.device) if rivals else None
+        input_ids, mask = pad_rows(sources, pad_id, device_of(model))
+        padded_rivals = pad_rows(rivals, pad_id, device_of(model)) if rivals else None
         output = model.generate(
             input_ids,
             self._config,

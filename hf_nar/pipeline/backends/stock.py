@@ -6,6 +6,7 @@ from typing import Any
 from transformers import LogitsProcessorList
 
 from ...families.batching import pad_rows
+from ...families.runtime import device_of
 from ...generation.contrast import RivalDecoder
 from ...generation.logits_processor import KNNProcessorForTexts
 from ...generation.options import SAVED_OPTIONS
@@ -48,7 +49,7 @@ class StockBackend:
     """Decodes with the stock `generate()`."""
 
     def __init__(self, task: Task, search: StockSearch) -> None:
-        self.waits_for_longest = task.model.device.type == "cpu"
+        self.waits_for_longest = device_of(task.model).type == "cpu"
         self._task, self.scorer = task, KeyMaker(task.model, task.codec, ngram=1)
         self.wanted, self.samples, self.max_tokens = search.wanted, search.samples, search.max_tokens
         # The other beams cost nothing more, and one of them may keep a number that the best one drops.
@@ -65,11 +66,11 @@ class StockBackend:
         self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
     ) -> list[list[Row]]:
         model, pad_id = self._task.model, self._task.codec.tokenizer.pad_token_id
-        input_ids, mask = pad_rows(sources, pad_id, model.device)
+        input_ids, mask = pad_rows(sources, pad_id, device_of(model))
         if self._knn is not None:
             self._knn.texts = lookup_texts
             self._knn.rivals = (
-                RivalDecoder(model, *pad_rows(rivals, pad_id, model.device)) if rivals else None
+                RivalDecoder(model, *pad_rows(rivals, pad_id, device_of(model))) if rivals else None
             )
         with self._knn or nullcontext():
             rows = model.generate(input_ids=input_ids, attention_mask=mask.long(), **self._options)
