@@ -17,8 +17,8 @@ def add_languages(parser: argparse.ArgumentParser, required: bool = False) -> No
     )
 
 
-def add_model(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--model", required=True, help="a name on the Hub, or a folder")
+def add_model(parser: argparse.ArgumentParser, required: bool = True) -> None:
+    parser.add_argument("--model", required=required, help="a name on the Hub, or a folder")
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
     add_device(parser)
 

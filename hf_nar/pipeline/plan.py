@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 from ..formats.aligned import memory_files
-from ..formats.documents import document_format, named_format, open_document
+from ..formats.documents import document_format, open_document
 from ..formats.folders import find_documents
 from ..formats.plain import TextDocument
 from ..formats.reading import naming_errors
@@ -72,14 +72,14 @@ class Opener:
             document = open_document(path, *self._languages_for(row), self.format_name, existing)
         return self._checked(JobFile(path, row, document, output, is_in_place or existing is not None))
 
-    def open_data(self, data: bytes, output: Path | None) -> JobFile:
-        """Open what came on standard input, which is plain text unless its format is given."""
-        if not self.updates and named_format(self.format_name or TEXT.name) is TEXT:
-            with naming_errors("Standard input"):
+    def open_data(self, data: bytes, output: Path | None, name: str = "Standard input") -> JobFile:
+        """Open bytes as a file called `name` would be opened."""
+        if not self.updates and document_format(Path(name), self.format_name) is TEXT:
+            with naming_errors(name):
                 document = TextDocument(data, *self._languages_for(TEXT))
-            return self._checked(JobFile(None, TEXT, document, output))
+            return self._checked(JobFile(Path(name), TEXT, document, output))._replace(path=None)
         with TemporaryDirectory() as folder:
-            (path := Path(folder, "Standard input")).write_bytes(data)
+            (path := Path(folder, name)).write_bytes(data)
             try:
                 return self.open(path, output)._replace(path=None)
             except ValueError as error:
@@ -95,7 +95,7 @@ class Opener:
     def _checked(self, file: JobFile) -> JobFile:
         if self.redoes_fuzzy and isinstance(file.document, HasFuzzy):
             file.document.redo_fuzzy()
-        with naming_errors(str(file.path or "Standard input")):
+        with naming_errors(str(file.path)):
             for source in file.document.sources:
                 check_length(source)
         return file
