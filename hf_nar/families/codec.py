@@ -6,9 +6,10 @@ from functools import cache, cached_property
 
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
-from ..text.spelling import UNKNOWN
 from .family import Encode
 from .registry import family_of
+from .tags import without_false_tag
+from .unknowns import decode_with_unknowns
 
 # Longer sequences are never run, even by a model whose positions are unbounded.
 MAX_TOKENS = 512
@@ -43,6 +44,7 @@ class Codec:
 
     def encode_sources(self, texts: Sequence[str]) -> list[list[int]]:
         prefixed = [self.prefix + self._defuse(text) for text in texts]
+        prefixed = [without_false_tag(self.tokenizer, text) for text in prefixed]
         return self.tokenizer(prefixed, verbose=False)["input_ids"] if texts else []
 
     def encode_targets(self, texts: Sequence[str]) -> list[list[int]]:
@@ -57,8 +59,9 @@ class Codec:
     def decode_target(self, ids: list[int]) -> str:
         unknown_id = self.tokenizer.unk_token_id
         kept = [token for token in ids if token == unknown_id or token not in self._special_ids]
-        text = self.tokenizer.decode(kept, clean_up_tokenization_spaces=False)
-        return (text.replace(self.tokenizer.unk_token, UNKNOWN) if unknown_id in kept else text).strip()
+        if unknown_id in kept:
+            return decode_with_unknowns(self.tokenizer, kept).strip()
+        return self.tokenizer.decode(kept, clean_up_tokenization_spaces=False).strip()
 
     def _can_read(self, character: str) -> bool:
         return self.tokenizer.unk_token_id not in self.encode_sources([character])[0]

@@ -9,7 +9,7 @@ from weakref import WeakKeyDictionary
 import langcodes
 from transformers import PreTrainedTokenizerBase
 
-from ..text.languages import Language, find_language, parse_code, parse_label
+from ..text.languages import Language, find_language, is_language, parse_code, parse_label
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +38,21 @@ def target_tags(tokenizer: PreTrainedTokenizerBase) -> dict[str, str]:
         found = filter(None, map(TARGET_TAG.fullmatch, tokenizer.get_vocab()))
         _target_tags[tokenizer] = len(tokenizer), {tag[1] or tag[2]: tag[0] for tag in found}
     return _target_tags[tokenizer][1]
+
+
+def split_own_tag(tokenizer: PreTrainedTokenizerBase, text: str) -> tuple[str | None, str]:
+    """The language of the target tag that a text starts with, if the model takes such tags, and the rest."""
+    found = TARGET_TAG.match(text.lstrip())
+    tags = target_tags(tokenizer) if found else {}
+    if found and tags and ((code := found[1] or found[2]) in tags or is_language(code)):
+        return code, text.lstrip()[found.end() :].lstrip(" ")
+    return None, text
+
+
+def without_false_tag(tokenizer: PreTrainedTokenizerBase, text: str) -> str:
+    """Keep Marian's tokenizer from reading >>any words<< at a text's start as one unknown tag."""
+    is_false = hasattr(tokenizer, "remove_language_code") and text.startswith(">>")
+    return f" {text}" if is_false and split_own_tag(tokenizer, text)[0] is None else text
 
 
 def target_code(wanted: str, codes: Collection[str]) -> str:

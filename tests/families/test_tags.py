@@ -157,3 +157,9 @@ def test_regions_of_the_older_opus_models():
     assert {locale: target_code(locale, codes) for locale in wanted} == wanted
     with pytest.raises(ValueError, match="could mean pt_BR or pt_PT"):
         target_code("pt", codes)
+
+
+def test_words_in_angle_quotes_are_no_tag(multilingual):
+    codec = Codec(*multilingual("marian"), "en", "de", prefix="")
+    assert codec.decode_source(codec.encode_sources([">>red dog<< old"])[0]) == ">>red dog<< old"
+    assert codec.encode_sources([">>deu<< old"])[0][0] == codec.tokenizer.convert_tokens_to_ids(">>deu<<")
