@@ -58,7 +58,7 @@ def run_bare(
         )
     rows = [Row([])] * len(sources)
     for batch in batches_by_length(lengths, max_rows=batch_size, longest_first=True):
-        limit = {"max_length": min(ample_length(lengths[batch[0]]), codec.max_tokens)}
+        limit = {"max_length": min(ample_length(lengths[batch[0]], codec), codec.max_tokens)}
         backend = backend_for(Task(model, codec, store, knn_config, limit | options))
         for index, ranked in zip(batch, backend.decode([encoded[i] for i in batch], None), strict=True):
             rows[index] = ranked[0]

@@ -18,6 +18,8 @@ MAX_TOKENS = 512
 class Codec:
     """Turns text into one model's tokens and back, for one pair of languages."""
 
+    max_growth = 2  # a translation's tokens for each of its source's
+
     def __init__(
         self,
         model: PreTrainedModel,

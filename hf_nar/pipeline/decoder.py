@@ -8,6 +8,7 @@ from typing import NamedTuple
 from tqdm.auto import tqdm
 
 from ..families.batching import batches_by_length
+from ..families.codec import Codec
 from .backends.backend import Row, Task
 from .backends.choice import backend_for
 
@@ -15,7 +16,7 @@ from .backends.choice import backend_for
 _MAX_SOURCE_TOKENS = 110
 # A source's length counts its prefix, and short sentences vary much.
 _SHORTNESS_ALLOWANCE = 6
-# With twice the source's tokens, this is more than a translation needs.
+# A short source's translation may grow more than a long one's.
 _SPARE_TOKENS = 16
 _MAX_SPREAD = 1.3  # of the lengths in a batch that waits for its longest
 
@@ -37,9 +38,9 @@ class Hypothesis(NamedTuple):
     passes: int | None = None  # of a parallel model's decoder
 
 
-def ample_length(source_tokens: int) -> int:
+def ample_length(source_tokens: int, codec: Codec) -> int:
     """A limit that only a runaway translation reaches."""
-    return 2 * source_tokens + _SPARE_TOKENS
+    return codec.max_growth * source_tokens + _SPARE_TOKENS
 
 
 class Decoder:
@@ -81,7 +82,7 @@ class Decoder:
         length = tokens.index(end_id) if end_id in tokens else len(tokens)
         return Hypothesis(
             self._codec.decode_target(tokens[:length]),
-            was_cut=length >= self.max_tokens,
+            was_cut=row.was_cut or length >= self.max_tokens,
             is_short=length < source_length / 2 - _SHORTNESS_ALLOWANCE,
             passes=row.passes,
         )

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 
 _DEFAULT_K = 16
 _UNGATED_WEIGHT = 0.5
+_DEFAULT_EXAMPLES = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,7 @@ class KNNConfig:
         gate: Lowers the weight to zero as the input and the neighbours get less alike. On unless a
             `weight` is given.
         beam_update: Re-scores each beam's earlier tokens with its neighbours' n-grams. On for n > 1.
+        examples: How many of the best matches a decoder-only model gets in its prompt, whatever the `weight`.
     """
 
     scope: Literal["similar", "all"] | None = None
@@ -31,6 +33,7 @@ class KNNConfig:
     temperature: float | None = None
     gate: bool | None = None
     beam_update: bool | None = None
+    examples: int | None = None
 
     def __post_init__(self) -> None:
         if self.scope not in (None, "similar", "all"):
@@ -43,6 +46,8 @@ class KNNConfig:
             isinstance(self.temperature, Real) and 0 < float(self.temperature) < math.inf
         ):
             raise ValueError(f"temperature must be a positive number, not {self.temperature!r}.")
+        if self.examples is not None and (type(self.examples) is not int or self.examples < 0):
+            raise ValueError(f"examples must be a whole number of at least 0, not {self.examples!r}.")
         for name in ("gate", "beam_update"):
             if getattr(self, name) not in (None, True, False):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
@@ -58,6 +63,7 @@ class Settings(NamedTuple):
     gate: bool
     beam_update: bool
     span: int  # how many tokens each neighbour brings: its own and those before it
+    examples: int
 
 
 def override(saved: KNNConfig, given: KNNConfig | None) -> KNNConfig:
@@ -79,4 +85,5 @@ def resolve(config: KNNConfig, ngram: int) -> Settings:
         gate=gate,
         beam_update=beam_update,
         span=max(ngram, 2) if beam_update else ngram,
+        examples=_DEFAULT_EXAMPLES if config.examples is None else config.examples,
     )

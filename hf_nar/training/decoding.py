@@ -30,7 +30,7 @@ def translate_plainly(
         for places in batches_by_length([lengths[index] for index in fitting], max_rows=batch_size):
             batch = [fitting[place] for place in places]
             # A whole batch waits for one hypothesis that never ends.
-            limit = min(ample_length(lengths[batch[-1]]), codec.max_tokens - 1)
+            limit = min(ample_length(lengths[batch[-1]], codec), codec.max_tokens - 1)
             decoder = Decoder(Task(model, codec, None, None, options | {"max_new_tokens": limit}))
             requests = [Request(sources[i], sources[i]) for i in batch]
             for index, ranked in zip(batch, decoder(requests, batch_size), strict=True):

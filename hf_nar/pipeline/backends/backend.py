@@ -34,6 +34,7 @@ class Row(NamedTuple):
 
     tokens: list[int]  # without a start token
     passes: int | None = None  # of a parallel model's decoder
+    was_cut: bool = False  # by a limit of the backend's own
 
 
 class Backend(Protocol):
