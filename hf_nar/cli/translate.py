@@ -11,7 +11,7 @@ from typing import Any
 from ..formats.writing import write_whole
 from ..pipeline.explanation import explain, explanation_page
 from ..pipeline.job import Finished, Worker, fingerprint, run_job
-from ..pipeline.journal import Journal
+from ..pipeline.journal import Journal, Source
 from ..pipeline.plan import JobFile, Languages, Opener, check_outputs
 from ..pipeline.setup import Setup
 from ..pipeline.translation import Translation, log_flags
@@ -87,7 +87,7 @@ def _report(finished: Finished, names_file: bool) -> None:
     elif not finished.sources and (file.format.is_bilingual or file.adds_to_output):
         name = file.output if file.adds_to_output else file.path or "Standard input"
         print(f"hf-nar: {name} has no empty targets to fill.", file=sys.stderr)
-    log_flags(finished.sources, finished.translations)
+    log_flags([source.text for source in finished.sources], finished.translations)
     for flag in finished.flags:
         logger.warning("Check %s: %s.", file.output or file.path or "the output", flag.message)
 
@@ -105,7 +105,7 @@ class _Models:
         self.store_languages: Languages = (None, None) if store is None else (store.src_lang, store.tgt_lang)
         self._load = cache(partial(options.load_model, arguments))
         self._ready: dict[Languages, tuple[Setup, Worker]] = {}
-        self._to_explain: dict[tuple[tuple[str, str], str], Translation] = {}
+        self._to_explain: dict[tuple[tuple[str, str], Source], Translation] = {}
 
     def worker_for(self, file: JobFile) -> Worker:
         return self._prepare(file)[1]
@@ -119,7 +119,8 @@ class _Models:
         if earlier := [source for source in sources if (setup.languages, source) not in self._to_explain]:
             self._translate(setup, earlier)
         ranked = [[self._to_explain[setup.languages, source]] for source in sources]
-        return [best for best, *_ in explain(setup, sources, ranked, **self._options)]
+        texts = [source.text for source in sources]
+        return [best for best, *_ in explain(setup, texts, ranked, **self._options)]
 
     def _prepare(self, file: JobFile) -> tuple[Setup, Worker]:
         languages = file.document.src_lang, file.document.tgt_lang
@@ -129,11 +130,15 @@ class _Models:
             digest = fingerprint(
                 setup, self._arguments.prefix, sorted((self._options | {"batch_size": 0}).items())
             )
-            self._ready[languages] = setup, Worker(partial(self._translate, setup), digest)
+            self._ready[languages] = (
+                setup,
+                Worker(partial(self._translate, setup), digest, setup.store is not None),
+            )
         return self._ready[languages]
 
-    def _translate(self, setup: Setup, sources: list[str]) -> list[Translation]:
-        translations = [best for best, *_ in setup.translate(sources, **self._options)]
+    def _translate(self, setup: Setup, sources: list[Source]) -> list[Translation]:
+        texts, usages = zip(*sources, strict=True)
+        translations = [best for best, *_ in setup.translate(texts, usages=usages, **self._options)]
         if self._arguments.explain:
             self._to_explain |= {
                 (setup.languages, s): one for s, one in zip(sources, translations, strict=True)

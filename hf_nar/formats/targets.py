@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol, runtime_checkable
 
+from ..text.usage import PLAIN, Usage
+
 
 class Target(NamedTuple):
     """A translation to write into a document, with its match and its warnings."""
@@ -11,6 +13,7 @@ class Target(NamedTuple):
     # In percent: 100 for an exact match, less for the near match that steered it, None for the model alone.
     match: int | None = None
     warnings: tuple[str, ...] = ()  # each says what a reviewer should look at
+    plural: str = ""  # the form that an exact match is known to be
 
     @property
     def is_exact(self) -> bool:
@@ -44,6 +47,17 @@ class Document(Protocol):
 
     def filled(self, targets: Sequence[Target]) -> Filled:
         """The translated file, given a target for each source."""
+
+
+@runtime_checkable
+class HasUsages(Protocol):
+    """A document that knows the contexts, plural forms or width limits of its sources."""
+
+    usages: list[Usage]  # one for each source
+
+
+def usages_of(document: Document) -> list[Usage]:
+    return document.usages if isinstance(document, HasUsages) else [PLAIN] * len(document.sources)
 
 
 @runtime_checkable

@@ -7,11 +7,11 @@ from importlib.metadata import version
 from typing import Any, NamedTuple
 
 from ..families.identity import ModelIdentity
-from ..formats.targets import Target
+from ..formats.targets import Target, usages_of
 from ..formats.writing import write_whole
 from ..text.flags import Flag, Kind
 from . import collector
-from .journal import Journal
+from .journal import Journal, Source
 from .plan import JobFile
 from .setup import Setup
 from .translation import Translation
@@ -25,8 +25,9 @@ _MIN_NEAR_MATCH = 50
 class Worker(NamedTuple):
     """What translates the files of one language pair."""
 
-    translate: Callable[[list[str]], list[Translation]]
+    translate: Callable[[list[Source]], list[Translation]]
     fingerprint: str  # differs if the translations may
+    has_memory: bool = True  # without one, a source's context makes no difference
 
 
 class Finished(NamedTuple):
@@ -34,7 +35,7 @@ class Finished(NamedTuple):
 
     file: JobFile
     data: bytes  # already written, if the file has an output
-    sources: list[str]
+    sources: list[Source]
     translations: list[Translation]  # with those that an earlier, interrupted run made for the file
     flags: list[Flag]  # the document's own, which belong to no translation
 
@@ -62,11 +63,11 @@ def fingerprint(setup: Setup, *options: Any) -> str:
 
 def as_target(translation: Translation) -> Target:
     match = translation.match if translation.match >= _MIN_NEAR_MATCH else None
-    return Target(translation.text, match, tuple(translation.warnings))
+    return Target(translation.text, match, tuple(translation.warnings), translation.plural)
 
 
 def _finish(file: JobFile, worker: Worker | None, journal: Journal) -> Finished:
-    sources = file.document.sources
+    sources = _sources(file, worker) if worker else []
     translations = _translate(sources, worker, journal) if worker else []
     with collector.paused():
         data, warnings = file.document.filled(list(map(as_target, translations)))
@@ -84,11 +85,18 @@ def _finish(file: JobFile, worker: Worker | None, journal: Journal) -> Finished:
     return Finished(file, data, sources, translations, _as_flags(warnings))
 
 
+def _sources(file: JobFile, worker: Worker) -> list[Source]:
+    return [
+        Source(text, usage if worker.has_memory else usage._replace(context=""))
+        for text, usage in zip(file.document.sources, usages_of(file.document), strict=True)
+    ]
+
+
 def _as_flags(warnings: Sequence[str]) -> list[Flag]:
     return [Flag(Kind.DOCUMENT, warning) for warning in warnings]
 
 
-def _translate(sources: list[str], worker: Worker, journal: Journal) -> list[Translation]:
+def _translate(sources: list[Source], worker: Worker, journal: Journal) -> list[Translation]:
     left = [source for source in dict.fromkeys(sources) if journal.get(worker.fingerprint, source) is None]
     for step in _steps(left):
         translations = (replace(one, matches=[]) for one in worker.translate(step))
@@ -96,11 +104,11 @@ def _translate(sources: list[str], worker: Worker, journal: Journal) -> list[Tra
     return [found for source in sources if (found := journal.get(worker.fingerprint, source))]
 
 
-def _steps(sources: list[str]) -> Iterator[list[str]]:
+def _steps(sources: list[Source]) -> Iterator[list[Source]]:
     step, characters = [], 0
     for source in sources:
         step.append(source)
-        characters += len(source)
+        characters += len(source.text)
         if len(step) == MAX_STEP_SEGMENTS or characters >= MAX_STEP_CHARACTERS:
             yield step
             step, characters = [], 0

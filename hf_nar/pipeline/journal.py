@@ -5,11 +5,19 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..formats.writing import is_stream, naming_file
 from ..text.flags import Flag, Kind
+from ..text.usage import Usage
 from .translation import Translation
+
+
+class Source(NamedTuple):
+    """What a job translates once, however often it occurs."""
+
+    text: str
+    usage: Usage
 
 
 class Journal:
@@ -17,8 +25,8 @@ class Journal:
 
     def __init__(self, path: Path | None = None) -> None:
         self._path = path
-        self._translations: dict[tuple[str, str], Translation] = {}
-        self._outputs: dict[str, tuple[str, list[str]]] = {}
+        self._translations: dict[tuple[str, Source], Translation] = {}
+        self._outputs: dict[str, tuple[str, list[Source]]] = {}
         self._warnings: dict[str, list[str]] = {}
         if path and path.exists():
             with path.open("rb") as file:
@@ -39,21 +47,23 @@ class Journal:
     def __len__(self) -> int:
         return len(self._translations)
 
-    def get(self, fingerprint: str, source: str) -> Translation | None:
+    def get(self, fingerprint: str, source: Source) -> Translation | None:
         return self._translations.get((fingerprint, source))
 
-    def add(self, fingerprint: str, translations: Mapping[str, Translation]) -> None:
+    def add(self, fingerprint: str, translations: Mapping[Source, Translation]) -> None:
         self._translations |= {(fingerprint, source): one for source, one in translations.items()}
         self._append(
             {"settings": fingerprint, "source": source, **vars(one)} for source, one in translations.items()
         )
 
-    def add_output(self, output: Path, fingerprint: str, sources: list[str], warnings: Sequence[str]) -> None:
+    def add_output(
+        self, output: Path, fingerprint: str, sources: list[Source], warnings: Sequence[str]
+    ) -> None:
         """Note what goes into a file, which cannot be told from it once its gaps are filled."""
         name = str(output.resolve())
         self._append([{"settings": fingerprint, "output": name, "sources": sources, "warnings": warnings}])
 
-    def earlier(self, output: Path) -> list[tuple[str, Translation]]:
+    def earlier(self, output: Path) -> list[tuple[Source, Translation]]:
         """The sources and translations that an interrupted run had for a file."""
         fingerprint, sources = self._outputs.get(str(output.resolve()), ("", []))
         return [(source, found) for source in sources if (found := self.get(fingerprint, source))]
@@ -69,10 +79,10 @@ class Journal:
     def _read(self, record: dict[str, Any]) -> None:
         fingerprint = record.pop("settings")
         if "output" in record:
-            self._outputs[record["output"]] = fingerprint, record["sources"]
+            self._outputs[record["output"]] = fingerprint, list(map(_source, record["sources"]))
             self._warnings[record["output"]] = record["warnings"]
             return
-        source = record.pop("source")
+        source = _source(record.pop("source"))
         record["flags"] = [Flag(Kind(kind), *rest) for kind, *rest in record["flags"]]
         self._translations[fingerprint, source] = Translation(**record)
 
@@ -83,3 +93,8 @@ class Journal:
         with naming_file(self._path), self._path.open("a") as file:
             # Each starts with the line break, so that it never continues a line that was cut short.
             file.writelines(f"\n{json.dumps(record)}" for record in records)
+
+
+def _source(saved: list[Any]) -> Source:
+    text, usage = saved
+    return Source(text, Usage(*usage))

@@ -13,6 +13,7 @@ from ..families.codec import Codec
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import unwrapped
 from ..retrieval.store import Store, as_memory_list, check_languages, find_store
+from ..text.usage import Usage
 from .backends.backend import Task
 from .translation import Translation
 from .translator import Translator
@@ -79,9 +80,13 @@ class Setup:
         texts: Sequence[str],
         batch_size: int = DEFAULT_BATCH_SIZE,
         knn_config: KNNConfig | None = None,
+        usages: Sequence[Usage] = (),
         **generate_options: Any,
     ) -> list[list[Translation]]:
-        """For each text, as many translations as `num_return_sequences` asks for."""
+        """For each text, as many translations as `num_return_sequences` asks for.
+
+        `usages` has one for each text, or is empty.
+        """
         task = Task(self.model, self.codec, self.store, knn_config, generate_options)
         with _model_locks.setdefault(self.model, threading.Lock()):
-            return Translator(task, self.languages)(texts, batch_size)
+            return Translator(task, self.languages)(texts, batch_size, usages)

@@ -23,6 +23,7 @@ class Translation:
     matches: list[tuple[str, Entry]] = field(default_factory=list)
     match: int = 0  # in percent, of the entries that steered it, over the whole segment
     passes: list[int] = field(default_factory=list)  # for each piece that a parallel model decoded
+    plural: str = ""  # the form that it is known to be, since the memory's entries for it are
 
     @property
     def warnings(self) -> list[str]:

@@ -10,6 +10,7 @@ from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
 from ..text.rewording import Rewording
 from ..text.sentences import split_sentences
+from ..text.usage import PLAIN, Usage
 from ..text.words import match_rate
 from .attempts import run_trials
 from .backends.backend import Task
@@ -29,13 +30,20 @@ class Translator:
         self._task, self._codec, self._languages, self._decoder = task, task.codec, languages, Decoder(task)
         self._retriever = None if task.store is None else task.store.retriever_for(task.model)
 
-    def __call__(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
+    def __call__(
+        self, texts: Sequence[str], batch_size: int, usages: Sequence[Usage] = ()
+    ) -> list[list[Translation]]:
         """For each text, as many translations as `num_return_sequences` asks for."""
         with self._retriever.remembering_matches() if self._retriever else nullcontext():
-            return self._translate(texts, batch_size)
+            return self._translate(texts, usages or [PLAIN] * len(texts), batch_size)
 
-    def _translate(self, texts: Sequence[str], batch_size: int) -> list[list[Translation]]:
-        plans = [self._plan(text) for text in texts]
+    def _translate(
+        self, texts: Sequence[str], usages: Sequence[Usage], batch_size: int
+    ) -> list[list[Translation]]:
+        plans = [
+            [piece._replace(usage=usage if self._retriever else PLAIN) for piece in self._plan(text)]
+            for text, usage in zip(texts, usages, strict=True)
+        ]
         pieces = [piece for plan in plans for piece in plan if piece.translatable]
         if self._decoder.samples:
             results = iter(self._translate_pieces(pieces, batch_size))
@@ -70,8 +78,10 @@ class Translator:
             for entry in self._examples(line)
         )
 
-    def _exact_match(self, text: str) -> Entry | None:
-        return self._retriever.memory.exact_match(text) if self._retriever else None
+    def _exact_match(self, text: str, usage: Usage = PLAIN) -> Entry | None:
+        return (
+            self._retriever.memory.exact_match(text, usage.context, usage.plural) if self._retriever else None
+        )
 
     def _examples(self, text: str) -> list[Entry]:
         if self._retriever is None:
@@ -79,7 +89,7 @@ class Translator:
         return [self._retriever.memory.entries[match.entry] for match in self._retriever.matches(text)]
 
     def _translate_pieces(self, pieces: list[segments.Piece], batch_size: int) -> list[list[Translation]]:
-        exact = [self._exact_match(piece.text) for piece in pieces]
+        exact = [self._exact_match(piece.text, piece.usage) for piece in pieces]
         trials = {index: self._prepare(piece) for index, piece in enumerate(pieces) if exact[index] is None}
         run_trials(self._task, self._decoder, list(trials.values()), batch_size)
         return [
@@ -92,7 +102,7 @@ class Translator:
     def _prepare(self, piece: segments.Piece) -> Trial:
         text, names, wanted = piece.text, piece.tag_names, self._decoder.wanted
         tags = [span for span in find_markup(text, names) if span.kind == "tag"]
-        if tags and (entry := self._exact_match(without_spans(text, tags))):
+        if tags and (entry := self._exact_match(without_spans(text, tags), piece.usage)):
             # The wording is settled, and only the tags need a place.
             trial = self._trial(Masked(text, (), names, tags_only=True), [entry])
             trial.add(Way.AS_ASKED, [[Hypothesis(entry.target.strip())] * wanted], wanted, Rewording(text))

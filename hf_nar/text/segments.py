@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .markup import Span, find_markup, replace_spans, split_wrapping_tags, tag_name, without_spans
 from .sentences import split_sentences, split_to_fit
+from .usage import PLAIN, Usage
 
 MAX_SEGMENT_CHARACTERS = 100_000
 
@@ -20,6 +21,7 @@ class Piece(NamedTuple):
     text: str
     translatable: bool
     tag_names: frozenset[str] = frozenset()  # of the whole segment, since a pair may span pieces
+    usage: Usage = PLAIN  # the segment's, which chooses among entries with the same source
 
 
 def check_length(text: str) -> None:
