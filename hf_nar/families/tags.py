@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from difflib import SequenceMatcher
 from weakref import WeakKeyDictionary
 
@@ -47,6 +47,17 @@ def split_own_tag(tokenizer: PreTrainedTokenizerBase, text: str) -> tuple[str | 
     if found and tags and ((code := found[1] or found[2]) in tags or is_language(code)):
         return code, text.lstrip()[found.end() :].lstrip(" ")
     return None, text
+
+
+def group_by_own_tag(
+    tokenizer: PreTrainedTokenizerBase, texts: Sequence[str]
+) -> dict[str | None, dict[int, str]]:
+    """For each tag's language, its texts by their places and without the tag. None has the other texts."""
+    groups: dict[str | None, dict[int, str]] = {}
+    for place, text in enumerate(texts):
+        language, rest = split_own_tag(tokenizer, text)
+        groups.setdefault(language, {})[place] = rest
+    return groups
 
 
 def without_false_tag(tokenizer: PreTrainedTokenizerBase, text: str) -> str:

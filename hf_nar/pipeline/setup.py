@@ -1,8 +1,9 @@
 """A model made ready for two languages and a memory: where the pipeline and the commands start."""
 
+import logging
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -10,6 +11,8 @@ import torch
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..families.codec import Codec
+from ..families.directions import known_languages
+from ..families.tags import group_by_own_tag, target_tags
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import unwrapped
 from ..retrieval.store import Store, as_memory_list, check_languages, find_store
@@ -17,6 +20,8 @@ from ..text.usage import Usage
 from .backends.backend import Task
 from .translation import Translation
 from .translator import Translator
+
+logger = logging.getLogger(__name__)
 
 DEFAULT_BATCH_SIZE = 32
 
@@ -32,6 +37,7 @@ class Setup:
     codec: Codec
     languages: tuple[str, str]
     store: Store | None
+    needs_own_tags: bool = field(default=False, kw_only=True)  # since no target language was given
 
     @classmethod
     def of(
@@ -55,7 +61,8 @@ class Setup:
             src_lang, tgt_lang = src_lang or store.src_lang, tgt_lang or store.tgt_lang
             check_languages(store, src_lang, tgt_lang)
             prefix = store.contents.prefix if prefix is None else prefix
-        elif memories:
+        src_lang, tgt_lang = known_languages(model.config, tokenizer, (src_lang, tgt_lang), prefix)
+        if memories and store is None:
             if not (src_lang and tgt_lang):
                 raise ValueError("Reading a memory needs both languages: give src_lang and tgt_lang.")
             on_demand = KNNConfig(scope="similar")
@@ -68,8 +75,15 @@ class Setup:
                 prefix=prefix,
                 knn_config=on_demand,
             )
-        codec = Codec(model, tokenizer, src_lang, tgt_lang, prefix)
-        return cls(model, codec, (src_lang or "en", tgt_lang or "en"), store)
+        needs_own_tags = tgt_lang is None and prefix is None and bool(target_tags(tokenizer))
+        codec = Codec(model, tokenizer, src_lang, tgt_lang, "" if needs_own_tags else prefix)
+        if not (src_lang and (tgt_lang or needs_own_tags)):
+            logger.warning(
+                "Reading the %s's sentences and numbers as English. Give src_lang and tgt_lang.",
+                "translation" if src_lang else "source",
+            )
+        languages = src_lang or "en", tgt_lang or "en"
+        return cls(model, codec, languages, store, needs_own_tags=needs_own_tags)
 
     def without_memory(self) -> "Setup":
         return replace(self, store=None)
@@ -87,6 +101,29 @@ class Setup:
 
         `usages` has one for each text, or is empty.
         """
-        task = Task(self.model, self.codec, self.store, knn_config, generate_options)
-        with _model_locks.setdefault(self.model, threading.Lock()):
-            return Translator(task, self.languages)(texts, batch_size, usages)
+        results: dict[int, list[Translation]] = {}
+        for setup, group in self._by_target(texts):
+            task = Task(self.model, setup.codec, self.store, knn_config, generate_options)
+            own_usages = [usages[place] for place in group if usages]
+            with _model_locks.setdefault(self.model, threading.Lock()):
+                translator = Translator(task, setup.languages)
+                results.update(zip(group, translator([*group.values()], batch_size, own_usages), strict=True))
+        return [results[place] for place in range(len(texts))]
+
+    def _by_target(self, texts: Sequence[str]) -> list[tuple["Setup", dict[int, str]]]:
+        """The texts by their places, in a group for each target tag that some of them start with."""
+        groups = group_by_own_tag(self.codec.tokenizer, texts)
+        if self.needs_own_tags and any(text.strip() for text in groups.get(None, {}).values()):
+            raise ValueError("This model knows several languages, so it needs tgt_lang.")
+        # A store that was built with no prefix has the tags in its sources.
+        if not groups or (self.store is not None and not self.codec.prefix):
+            return [(self, dict(enumerate(texts)))]
+        return [(self._into(tag) if tag else self, group) for tag, group in groups.items()]
+
+    def _into(self, language: str) -> "Setup":
+        codec = Codec(self.model, self.codec.tokenizer, self.languages[0], language)
+        if codec.prefix == self.codec.prefix:
+            return self
+        if self.store is not None:
+            raise ValueError(f"A text has the tag for {language}, but the memory is for {self.languages[1]}.")
+        return replace(self, codec=codec, languages=(self.languages[0], language))
