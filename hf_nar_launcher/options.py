@@ -33,6 +33,15 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_glossary(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--glossary",
+        action="append",
+        metavar="FILE",
+        help="terms to follow, as TBX, MultiTerm XML, TSV or CSV; repeat in order of priority",
+    )
+
+
 def add_documents(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory",

@@ -15,6 +15,7 @@ def add_parser(commands: Any) -> None:
     options.add_model(parser)
     options.add_languages(parser)
     options.add_documents(parser)
+    options.add_glossary(parser)
     parser.add_argument(
         "-o", "--output", metavar="OUT", help="a file, or a folder for several (default: standard output)"
     )

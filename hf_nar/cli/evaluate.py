@@ -13,13 +13,15 @@ from transformers import AutoModelForCausalLM
 from ..evaluation import comparison
 from ..evaluation.comparison import System, contrast
 from ..evaluation.contrastive import read_contrastive
-from ..evaluation.lineup import line_up, parse_settings
+from ..evaluation.lineup import line_up, parse_settings, with_glossary
 from ..evaluation.report import save_plots, tables
 from ..evaluation.scores import make_bleu
 from ..evaluation.systems import Output
 from ..formats.files import read_entries
+from ..formats.glossaries.reading import read_glossaries
 from ..formats.reading import decode_text, naming_errors
 from ..retrieval.store import find_store
+from ..text.terms import Glossary
 from . import options
 
 
@@ -40,6 +42,9 @@ def run(arguments: argparse.Namespace) -> None:
     given = {
         str(path): _read_hypotheses(path, len(entries), arguments.limit) for path in arguments.hypotheses
     }
+    glossary = (
+        Glossary(read_glossaries(arguments.glossary, *languages), *languages) if arguments.glossary else None
+    )
 
     @cache
     def load(name: str | None) -> Any:
@@ -49,7 +54,7 @@ def run(arguments: argparse.Namespace) -> None:
         systems = line_up(wanted, load, memories, languages, arguments.prefix, Path(scratch))
         report: dict[str, Any] = {"systems": {}}
         if entries:
-            report = _measure(arguments, entries[: arguments.limit], languages[1], systems, given)
+            report = _measure(arguments, entries[: arguments.limit], languages[1], systems, given, glossary)
         for name, result in (contrast(items, systems) if items else {}).items():
             report["systems"].setdefault(name, {}).update(result)
 
@@ -67,10 +72,13 @@ def _measure(
     language: str,
     systems: dict[str, System],
     given: dict[str, list[str]],
+    glossary: Glossary | None,
 ) -> dict[str, Any]:
 
     _, sources, references, *_ = zip(*entries, strict=True)
     test = comparison.TestSet(sources, references, language, arguments.tokenize)
+    if glossary and not arguments.bare:
+        systems = with_glossary(systems, glossary)
     # Whatever can fail does so before the long work. One sentence also warms each system up.
     make_bleu(language, arguments.tokenize)
     first = next(iter(systems.values()), None)
@@ -97,6 +105,8 @@ def _measure(
     for name, result in report["systems"].items():
         if bands:
             result |= comparison.by_match(test, result["translations"], bands)
+        if glossary:
+            result |= comparison.term_success(test, result["translations"], glossary)
         if name in with_memory:
             result |= comparison.memory_measures(test, with_memory[name])
         if arguments.language_model:
@@ -109,8 +119,10 @@ def _measure(
 def _check(arguments: argparse.Namespace, wanted: list[dict[str, Any]]) -> None:
     if not (arguments.test or arguments.contrastive):
         raise ValueError("Give a file of test pairs, or --contrastive FILE.")
-    if not arguments.test and (arguments.hypotheses or arguments.language_model or arguments.plots):
-        raise ValueError("--hypotheses, --language-model and --plots need a file of test pairs.")
+    if not arguments.test and (
+        arguments.hypotheses or arguments.glossary or arguments.language_model or arguments.plots
+    ):
+        raise ValueError("--hypotheses, --glossary, --language-model and --plots need a file of test pairs.")
     needs_model = arguments.memory or arguments.contrastive or not arguments.hypotheses
     if not arguments.model and (
         any("model" not in settings for settings in wanted) or (needs_model and not wanted)
@@ -118,6 +130,7 @@ def _check(arguments: argparse.Namespace, wanted: list[dict[str, Any]]) -> None:
         raise ValueError("Give --model. Only files of --hypotheses can be scored without one.")
     if path := arguments.json:
         inputs = [arguments.test, arguments.contrastive, *arguments.memory, *arguments.hypotheses]
+        inputs += arguments.glossary or []
         if path.is_dir() or not path.parent.is_dir():
             raise ValueError(f"Cannot write {path}: it is a folder, or its folder does not exist.")
         if path.resolve() in {Path(name).resolve() for name in inputs if name}:

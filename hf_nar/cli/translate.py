@@ -42,7 +42,11 @@ def run(arguments: argparse.Namespace) -> int:
         files = [opener.open_data(sys.stdin.buffer.read(), output)]
     else:
         files = opener.open_all(inputs, output) if writes_folder else [opener.open(inputs[0], output)]
-    check_outputs(files, arguments.memory or [], [arguments.explain] if arguments.explain else [])
+    check_outputs(
+        files,
+        [*(arguments.memory or []), *(arguments.glossary or [])],
+        [arguments.explain] if arguments.explain else [],
+    )
 
     journal = Journal.of_job(inputs, output, writes_folder)
     if len(journal):
@@ -125,7 +129,9 @@ class _Models:
     def _prepare(self, file: JobFile) -> tuple[Setup, Worker]:
         languages = file.document.src_lang, file.document.tgt_lang
         if languages not in self._ready:
-            setup = Setup.of(*self._load(), *languages, self._arguments.prefix, self._memory)
+            setup = Setup.of(
+                *self._load(), *languages, self._arguments.prefix, self._memory, self._arguments.glossary
+            )
             # A job that ran out of memory resumes with smaller batches.
             digest = fingerprint(
                 setup, self._arguments.prefix, sorted((self._options | {"batch_size": 0}).items())

@@ -15,6 +15,8 @@ from ..families.codec import Codec
 from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
 from ..retrieval.store import Store
+from ..text.term_checks import SourceTerms
+from ..text.terms import Glossary
 from .contrastive import Item
 from .forcing import Forced, Lookup, fits, force, no_lookup, store_lookup
 from .matches import BANDS, EXACT, best_matches
@@ -49,6 +51,7 @@ class System:
     store: Store | None = None
     knn_config: KNNConfig | None = None
     options: dict[str, Any] = field(default_factory=dict)  # of generate()
+    glossary: Glossary | None = None
 
     @cached_property
     def codec(self) -> Codec:
@@ -62,7 +65,7 @@ class System:
             return run_bare(
                 self.model, self.codec, sources, batch_size, self.store, self.knn_config, **self.options
             )
-        setup = Setup(self.model, self.codec, self.languages, self.store)
+        setup = Setup(self.model, self.codec, self.languages, self.store, self.glossary)
         return run_pipeline(setup, sources, batch_size=batch_size, knn_config=self.knn_config, **self.options)
 
     def force(self, pairs: Sequence[tuple[str, str]], **changed: Any) -> Forced:
@@ -131,6 +134,21 @@ def match_memory(test: TestSet, system: System) -> tuple[list[str], Output]:
 def by_match(test: TestSet, texts: Sequence[str], bands: Sequence[str]) -> dict[str, Any]:
     return {
         "bleu_by_match": bleu_by_group(texts, test.references, bands, BANDS, test.language, test.tokenize)
+    }
+
+
+def term_success(test: TestSet, texts: Sequence[str], glossary: Glossary) -> dict[str, Any]:
+    """The share of the sources' terms that their translations have, and how many forbidden ones they use."""
+    placed, forbidden = [], 0
+    for source, text in zip(test.sources, texts, strict=True):
+        found = SourceTerms(glossary, source)
+        faults = found.faults(text)
+        placed += [use.is_placed for use in found.uses(faults)]
+        forbidden += len(faults.forbidden)
+    return {
+        "terms": len(placed),
+        "term_success": fmean(placed) if placed else None,
+        "forbidden_terms": forbidden,
     }
 
 

@@ -14,6 +14,7 @@ from ..generation.options import resolve_options
 from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
 from ..retrieval.store import Store
+from ..text.terms import Glossary
 from .comparison import System
 from .tuning import variant
 
@@ -74,6 +75,14 @@ def line_up(
             systems[_name("no memory", search)] = replace(system, store=None, knn_config=None)
         systems[_name("memory" if memories else "", settings) or "default"] = system
     return systems
+
+
+def with_glossary(systems: dict[str, System], glossary: Glossary) -> dict[str, System]:
+    """Each system as it is, and then with the glossary."""
+    both = {}
+    for name, system in systems.items():
+        both |= {name: system, f"{name} with glossary": replace(system, glossary=glossary)}
+    return both
 
 
 def _open_memory(

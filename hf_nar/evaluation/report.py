@@ -19,6 +19,11 @@ _TABLES = {
         ("flagged", "flagged", ".1%"),
         ("warned", "warned", ".1%"),
     ),
+    "Terms": (
+        ("term_success", "success", ".1%"),
+        ("terms", "in the sources", ","),
+        ("forbidden_terms", "forbidden", ","),
+    ),
     "Fluency": (
         ("repeats", "repeats a sentence", ".2f"),
         ("repeats_short", "in short", ".2f"),

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from transformers import GenerationConfig, PreTrainedModel
 from ..families.codec import Codec
 from ..generation.contrast import contrasted
 from ..generation.interpolation import interpolate
+from ..generation.term_bias import TermBias
 from ..retrieval.config import KNNConfig
 from ..retrieval.memory import Match
 from ..retrieval.retriever import Retrieval
@@ -66,6 +68,7 @@ class _Sentence(NamedTuple):
     text: str
     beams: Beams
     extras: list[int] | None  # the tokens that it needs besides the shortlist, if that suits it
+    bias: TermBias | None
 
 
 class LeanLoop:
@@ -128,7 +131,11 @@ class LeanLoop:
 
     @torch.inference_mode()
     def __call__(
-        self, sources: Sequence[list[int]], texts: Sequence[str], rivals: Sequence[list[int]] | None = None
+        self,
+        sources: Sequence[list[int]],
+        texts: Sequence[str],
+        rivals: Sequence[list[int]] | None = None,
+        biases: Sequence[TermBias] | None = None,
     ) -> list[list[list[int]]]:
         """Each sentence's hypotheses, best first. The memory is searched with `texts`."""
         retrieval = self._retrieval(texts)
@@ -136,7 +143,7 @@ class LeanLoop:
         matches = [
             retrieval.matches[number] if retrieval and gate else [] for number, gate in enumerate(gates)
         ]
-        batch = sentences = list(map(self._sentence, sources, texts, matches))
+        batch = sentences = list(map(self._sentence, sources, texts, matches, biases or repeat(None)))
         decoders = [
             TreeDecoder(self._weights, some, self._search.max_tokens, self._device)
             for some in (sources, rivals)
@@ -172,7 +179,9 @@ class LeanLoop:
         retriever, settings = self._memory
         return retriever.start(texts, settings, self._device, self.key_maker)
 
-    def _sentence(self, source: list[int], text: str, matches: Sequence[Match]) -> _Sentence:
+    def _sentence(
+        self, source: list[int], text: str, matches: Sequence[Match], bias: TermBias | None
+    ) -> _Sentence:
         codec = self._codec
         (copied,) = codec.encode_targets([codec.decode_source(source)])  # the vocabularies may differ
         targets = self._memory[0].targets([match.entry for match in matches]) if self._memory else []
@@ -180,11 +189,13 @@ class LeanLoop:
             ([codec.start_id, *one], match.similarity) for one, match in zip(targets, matches, strict=True)
         ]
         drafter = Drafter([(copied, _SOURCE_SIMILARITY), *examples])
-        margin = _MARGIN if matches and self._prunes else math.inf
+        margin = _MARGIN if matches and self._prunes and not bias else math.inf
         extras = None
-        if self._shortlist and matches and matches[0].similarity >= MIN_SIMILARITY:
+        if self._shortlist and matches and matches[0].similarity >= MIN_SIMILARITY and not bias:
             extras = self._shortlist.unlisted([copied, *targets])
-        return _Sentence(text, Beams(self._search._replace(margin=margin), codec.start_id, drafter), extras)
+        return _Sentence(
+            text, Beams(self._search._replace(margin=margin), codec.start_id, drafter), extras, bias
+        )
 
     def _score(
         self,
@@ -216,6 +227,11 @@ class LeanLoop:
         scores = _mix(own, retrieval, queries, nodes, rows) if retrieval else own
         for rival, _ in rivals:
             scores = contrasted(scores, own, rival)
+        for row, bias in enumerate(
+            one.bias for one, count in zip(batch, counts, strict=True) for _ in range(count)
+        ):
+            if bias:
+                bias.add_to(scores[row], nodes[row].tokens[1:])
         log_probs, tokens = scores.topk(min(2 * self._search.beams, scores.shape[-1]))
         for node, own_tokens, own_log_probs in zip(nodes, tokens.tolist(), log_probs.tolist(), strict=True):
             node.continuations = list(zip(own_tokens, own_log_probs, strict=True))

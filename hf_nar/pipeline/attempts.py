@@ -11,14 +11,17 @@ from .decoder import Decoder, Request, ample_length
 from .trial import Trial, Way
 
 
-def run_trials(task: Task, decoder: Decoder, trials: Sequence[Trial], batch_size: int) -> None:
+def run_trials(
+    task: Task, decoder: Decoder, trials: Sequence[Trial], batch_size: int, is_retry: bool = False
+) -> None:
     log_probs: dict[Entry, np.ndarray] = {}
     for way in Way:
         rewordings = {trial: rewording for trial in trials if (rewording := trial.rewording(way))}
         if not rewordings:
             continue
         requests = [request for trial, one in rewordings.items() for request in trial.requests(way, one)]
-        decode = decoder if way is Way.AS_ASKED else _retrying(task, way, requests, decoder.max_tokens)
+        is_first = way is Way.AS_ASKED and not is_retry
+        decode = decoder if is_first else _retrying(task, way, requests, decoder.max_tokens)
         decoded = iter(decode(requests, batch_size))
         for trial, rewording in rewordings.items():
             trial.add(way, [next(decoded) for _ in rewording.parts], decoder.wanted, rewording)

@@ -9,7 +9,7 @@ from tqdm.auto import tqdm
 
 from ..families.batching import batches_by_length
 from ..families.codec import Codec
-from .backends.backend import Row, Task
+from .backends.backend import Guide, Row, Task
 from .backends.choice import backend_for
 
 # Sentence-level models drop clauses of longer sources, whatever their position limit.
@@ -27,6 +27,7 @@ class Request(NamedTuple):
     model_text: str
     lookup_text: str  # what the memory is searched with
     rival_text: str = ""  # for contrastive decoding, which all requests of a call ask for or none does
+    guide: Guide | None = None  # likewise
 
 
 class Hypothesis(NamedTuple):
@@ -49,6 +50,7 @@ class Decoder:
     def __init__(self, task: Task) -> None:
         self._codec, self._backend = task.codec, backend_for(task)
         self.wanted, self.samples = self._backend.wanted, self._backend.samples
+        self.reads_terms = self._backend.reads_terms
         self.scorer, self.max_tokens = self._backend.scorer, self._backend.max_tokens
         # A translation may need twice the tokens of its source.
         self.max_source_tokens = min(task.default_length // 2, _MAX_SOURCE_TOKENS)
@@ -71,6 +73,7 @@ class Decoder:
                     [encoded[i] for i in batch],
                     [requests[i].lookup_text for i in batch],
                     [rivals[i] for i in batch] if rivals else None,
+                    [guide for i in batch if (guide := requests[i].guide)] or None,
                 )
                 for index, group in zip(batch, groups, strict=True):
                     results[index] = [self._hypothesis(row, len(encoded[index])) for row in group]

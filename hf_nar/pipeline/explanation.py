@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import jinja2
 
+from ..text.terms import Glossary
 from ..text.words import words
 from .setup import Setup
 from .translation import EXACT, Translation, match_percent
@@ -16,15 +18,19 @@ _WORD = re.compile(r"[^\W_]+")
 def explain(
     setup: Setup, sources: Sequence[str], translations: list[list[Translation]], **options: Any
 ) -> list[list[dict[str, Any]]]:
-    """The facts about each translation. With a memory, the sources are translated again without it."""
-    unaided = translations if setup.store is None else setup.without_memory().translate(sources, **options)
+    """The facts about each translation. The sources are translated again without a memory or a glossary."""
+    unaided = translations
+    if setup.store is not None or setup.glossary:
+        unaided = setup.without_memory().with_glossary(None).translate(sources, **options)
     return [
-        [_facts(source, translation, alone[0].text) for translation in ranked]
+        [_facts(source, translation, alone[0].text, setup.glossary) for translation in ranked]
         for source, ranked, alone in zip(sources, translations, unaided, strict=True)
     ]
 
 
-def _facts(source: str, translation: Translation, model_alone: str) -> dict[str, Any]:
+def _facts(
+    source: str, translation: Translation, model_alone: str, glossary: Glossary | None
+) -> dict[str, Any]:
     # The memory supplied a word if a matched entry has it and the model alone does not write it.
     percents = {entry: match_percent(piece, entry) for piece, entry in translation.matches}
     offered = {word for entry in percents for word in words(entry.target)}
@@ -42,8 +48,44 @@ def _facts(source: str, translation: Translation, model_alone: str) -> dict[str,
             for found in _WORD.finditer(translation.text)
             if supplied.issuperset(words(found[0]))
         ],
+        **({"terms": _terms(glossary, source, translation)} if glossary else {}),
         "flags": [flag.message for flag in translation.flags],
         "warnings": translation.warnings,
+    }
+
+
+def _terms(glossary: Glossary, source: str, translation: Translation) -> list[dict[str, Any]]:
+    sightings = glossary.find(source)
+    return [
+        {
+            "source": term.source,
+            "target": term.targets[0],
+            "source_spans": [(start, end) for one, start, end in sightings if one == term],
+            "target_spans": glossary.places(term.targets, translation.text),
+        }
+        for term in dict.fromkeys(one.term for one in sightings)
+        if term.targets
+    ]
+
+
+def _runs(text: str, **marks: Sequence[Sequence[int]]) -> list[tuple[str, list[str]]]:
+    """A text cut at the edges of its marked spans, each run with the names of its marks."""
+    edges = sorted({0, len(text), *(edge for spans in marks.values() for span in spans for edge in span)})
+    return [
+        (text[start:end], [name for name, spans in marks.items() if any(a <= start < b for a, b in spans)])
+        for start, end in pairwise(edges)
+    ]
+
+
+def _marked(result: dict[str, Any]) -> dict[str, Any]:
+    in_source, in_output = (
+        [span for term in result.get("terms", ()) for span in term[side]]
+        for side in ("source_spans", "target_spans")
+    )
+    supplied = [(word["start"], word["end"]) for word in result["memory_words"]]
+    return {
+        "source_runs": _runs(result["source_text"], term=in_source),
+        "output_runs": _runs(result["translation_text"], term=in_output, memory=supplied),
     }
 
 
@@ -53,7 +95,7 @@ def explanation_page(results: Sequence[dict[str, Any]], model_name: str) -> str:
         loader=jinja2.PackageLoader(__package__, ""), autoescape=True, trim_blocks=True, lstrip_blocks=True
     )
     segments = [
-        result | {"number": number}
+        result | _marked(result) | {"number": number}
         for number, result in enumerate(results, 1)
         if result["source_text"].strip()
     ]

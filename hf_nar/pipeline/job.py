@@ -53,8 +53,9 @@ def run_job(
 
 
 def fingerprint(setup: Setup, *options: Any) -> str:
-    """A digest of the model, the languages, the memory and the `options`."""
+    """A digest of the model, the languages, the memory, the glossary and the `options`."""
     settings = [version("hf-nar"), ModelIdentity.of(setup.model).digests, setup.languages, options]
+    settings.append(setup.glossary and setup.glossary.digest)
     digest = hashlib.sha256(ascii([*settings, setup.store is not None and setup.store.knn_config]).encode())
     for entry in setup.store or ():
         digest.update(ascii(entry[1:]).encode())

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ..formats.writing import is_stream, naming_file
 from ..text.flags import Flag, Kind
+from ..text.term_checks import TermUse
 from ..text.usage import Usage
 from .translation import Translation
 
@@ -84,6 +85,7 @@ class Journal:
             return
         source = _source(record.pop("source"))
         record["flags"] = [Flag(Kind(kind), *rest) for kind, *rest in record["flags"]]
+        record["terms"] = [TermUse(*use) for use in record["terms"]]
         self._translations[fingerprint, source] = Translation(**record)
 
     def _append(self, records: Iterable[dict[str, Any]]) -> None:

@@ -14,6 +14,7 @@ from ..families.loading import AutoModelForTranslation, suit_precision
 from ..retrieval.datastore import Datastore
 from ..retrieval.store import as_memory_list
 from . import explanation
+from .glossary_cache import GlossaryCache
 from .setup import DEFAULT_BATCH_SIZE, Setup
 from .translation import log_flags
 
@@ -51,9 +52,11 @@ class TranslationPipeline(Pipeline):
         suit_precision(self.model)
         self._texts_per_batch = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         self._last_setup: tuple[tuple[Any, ...], Setup] | None = None
+        self._glossaries = GlossaryCache()
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
-            # Report a bad language or memory now, not at the first call.
-            self._setup(*(kwargs.get(name) for name in ("src_lang", "tgt_lang", "prefix", "memory")))
+            # Report a bad language, memory or glossary now, not at the first call.
+            setup = self._setup(*(kwargs.get(name) for name in ("src_lang", "tgt_lang", "prefix", "memory")))
+            self._glossaries.get(self._forward_params.get("glossary"), setup.languages)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
         """One `{"translation_text": ...}` for each text. Generators and datasets are read lazily."""
@@ -74,7 +77,7 @@ class TranslationPipeline(Pipeline):
 
         `datasets.map` pickles a pipeline to hash it.
         """
-        return self.__dict__ | {"_last_setup": None}
+        return self.__dict__ | {"_last_setup": None, "_glossaries": GlossaryCache()}
 
     def _stream(self, texts: Iterator[str], batch_size: int, kwargs: dict[str, Any]) -> Iterator[Any]:
         while window := list(islice(texts, batch_size * _BATCHES_READ_AHEAD)):
@@ -82,6 +85,8 @@ class TranslationPipeline(Pipeline):
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         kwargs |= kwargs.pop("generate_kwargs", None) or {}
+        if isinstance(kwargs.get("glossary"), Iterator):  # such as zip(), which can be read only once
+            kwargs["glossary"] = list(kwargs["glossary"])
         clean_up = {name: kwargs.pop(name) for name in ["clean_up_tokenization_spaces"] if name in kwargs}
         return {}, {name: value for name, value in kwargs.items() if name not in _IGNORED}, clean_up
 
@@ -98,13 +103,13 @@ class TranslationPipeline(Pipeline):
         tgt_lang: str | None = None,
         prefix: str | None = None,
         memory: Any = None,
+        glossary: Any = None,
         explain: bool = False,
         **options: Any,
     ) -> list[list[dict[str, Any]]]:
-        setup, options = (
-            self._setup(src_lang, tgt_lang, prefix, memory),
-            options | {"batch_size": inputs.batch_size},
-        )
+        setup = self._setup(src_lang, tgt_lang, prefix, memory)
+        setup = setup.with_glossary(self._glossaries.get(glossary, setup.languages))
+        options |= {"batch_size": inputs.batch_size}
         translations = setup.translate(inputs.texts, **options)
         log_flags(inputs.texts, [ranked[0] for ranked in translations])
         if explain:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from ..text.entries import Entry, canonical
 from ..text.flags import Flag
+from ..text.term_checks import TermUse
 from ..text.words import match_rate
 
 logger = logging.getLogger(__name__)
@@ -24,6 +25,7 @@ class Translation:
     match: int = 0  # in percent, of the entries that steered it, over the whole segment
     passes: list[int] = field(default_factory=list)  # for each piece that a parallel model decoded
     plural: str = ""  # the form that it is known to be, since the memory's entries for it are
+    terms: list[TermUse] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[str]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from functools import partial
 
 from ..text import segments
 from ..text.entries import Entry
@@ -10,12 +11,16 @@ from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
 from ..text.rewording import Rewording
 from ..text.sentences import split_sentences
+from ..text.term_checks import SourceTerms
+from ..text.terms import Glossary
 from ..text.usage import PLAIN, Usage
 from ..text.words import match_rate
 from .attempts import run_trials
 from .backends.backend import Task
 from .decoder import Decoder, Hypothesis
 from .finishing import Finisher
+from .term_following import Errand, follow_glossary
+from .term_steering import Steering
 from .translation import EXACT, Translation
 from .trial import Trial, Way
 
@@ -26,7 +31,8 @@ _WHOLE_LINE_MATCH = 0.6
 class Translator:
     """Translates segments with one set of options."""
 
-    def __init__(self, task: Task, languages: tuple[str, str]) -> None:
+    def __init__(self, task: Task, languages: tuple[str, str], glossary: Glossary | None = None) -> None:
+        self._glossary = glossary
         self._task, self._codec, self._languages, self._decoder = task, task.codec, languages, Decoder(task)
         self._retriever = None if task.store is None else task.store.retriever_for(task.model)
 
@@ -92,14 +98,24 @@ class Translator:
         exact = [self._exact_match(piece.text, piece.usage) for piece in pieces]
         trials = {index: self._prepare(piece) for index, piece in enumerate(pieces) if exact[index] is None}
         run_trials(self._task, self._decoder, list(trials.values()), batch_size)
-        return [
+        results = [
             trials[index].translations()
             if entry is None
             else [self._verbatim(piece.text, entry)] * self._decoder.wanted
             for index, (piece, entry) in enumerate(zip(pieces, exact, strict=True))
         ]
+        errands = {}
+        for index, piece in enumerate(pieces):
+            found = self._glossary and SourceTerms(self._glossary, piece.text, piece.tag_names)
+            if found and found.sightings:
+                is_settled = index not in trials or trials[index].is_settled
+                retry = None if is_settled else partial(self._prepare, piece)
+                errands[index] = Errand(found, results[index], retry)
+        if errands:
+            follow_glossary(self._task, self._decoder, list(errands.values()), batch_size)
+        return [errands[index].finished() if index in errands else one for index, one in enumerate(results)]
 
-    def _prepare(self, piece: segments.Piece) -> Trial:
+    def _prepare(self, piece: segments.Piece, steering: Steering | None = None) -> Trial:
         text, names, wanted = piece.text, piece.tag_names, self._decoder.wanted
         tags = [span for span in find_markup(text, names) if span.kind == "tag"]
         if tags and (entry := self._exact_match(without_spans(text, tags), piece.usage)):
@@ -110,10 +126,13 @@ class Translator:
         examples = self._examples(text)
         masked = Masked(text, [entry.source for entry in examples], names)
         # The piece was measured with its markup masked.
-        return self._trial(masked if self._fits(masked.text) else Masked(text, (), names), examples)
+        return self._trial(masked if self._fits(masked.text) else Masked(text, (), names), examples, steering)
 
-    def _trial(self, masked: Masked, examples: list[Entry]) -> Trial:
-        return Trial(masked, examples, Finisher(masked, examples, self._languages, self._decoder.scorer))
+    def _trial(self, masked: Masked, examples: list[Entry], steering: Steering | None = None) -> Trial:
+        known = examples + steering.entries if steering else examples
+        return Trial(
+            masked, examples, Finisher(masked, known, self._languages, self._decoder.scorer), steering
+        )
 
     def _verbatim(self, piece: str, entry: Entry) -> Translation:
         text = entry.target if piece == entry.source else piece.replace(piece.strip(), entry.target.strip())
@@ -129,4 +148,5 @@ def _join(plan: list[segments.Piece], translations: list[Translation]) -> Transl
         matches=[match for translation in translations for match in translation.matches],
         match=matched // max(sum(sizes), 1),
         passes=[count for translation in translations for count in translation.passes],
+        terms=[use for translation in translations for use in translation.terms],
     )

@@ -16,6 +16,7 @@ from ..text.sentences import sentence_ends
 from .decoder import Hypothesis, Request
 from .finishing import Candidate, Finisher
 from .meaning import Evidence, NearMatch, close_entries, followed_entry, margin_of
+from .term_steering import Steering
 from .translation import Translation, match_percent
 
 # The faults that no repair can mend.
@@ -51,14 +52,21 @@ class _Attempt:
 class Trial:
     """The attempts at one piece. `attempts.run_trials` decodes and scores what it asks for."""
 
-    def __init__(self, masked: Masked, examples: list[Entry], finisher: Finisher) -> None:
-        self._masked, self._examples, self._finisher = masked, examples, finisher
+    def __init__(
+        self, masked: Masked, examples: list[Entry], finisher: Finisher, steering: Steering | None = None
+    ) -> None:
+        self._masked, self._examples, self._finisher, self._steering = masked, examples, finisher, steering
         self._wording = Wording(masked.text)
         self._close = close_entries(self._wording, examples)
         self._closest = examples[0] if masked.tags_only else next(iter(self._close), None)
         self._near_match: NearMatch | None = None
         self._attempts: dict[Way, _Attempt] = {}
         self._whole = ""  # a translation in parts or without the memory, which shows how long a whole one is
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether its wording is that of an exact match."""
+        return self._masked.tags_only
 
     def rewording(self, way: Way) -> Rewording | None:
         """What to give the model in this way, or None if the piece has no use for it."""
@@ -81,12 +89,13 @@ class Trial:
         return None
 
     def requests(self, way: Way, rewording: Rewording) -> list[Request]:
-        if len(rewording.parts) > 1:
-            return [Request(part, self._masked.unmask(part)) for part in rewording.parts]
         rival = ""
         if way is Way.CONTRASTED and self._near_match:
             rival = self._near_match.rival(*self._missed(Way.AS_ASKED)) or "."  # a rival is never empty
-        return [Request(rewording.parts[0], self._masked.source, rival)]
+        requests = [Request(rewording.parts[0], self._masked.source, rival)]
+        if len(rewording.parts) > 1:
+            requests = [Request(part, self._masked.unmask(part)) for part in rewording.parts]
+        return list(map(self._steering.steer, requests)) if self._steering else requests
 
     def add(
         self, way: Way, by_part: Sequence[Sequence[Hypothesis]], wanted: int, rewording: Rewording
@@ -100,6 +109,8 @@ class Trial:
             )
             for parts in zip(*by_part, strict=False)
         ]
+        if self._steering:
+            hypotheses = self._steering.with_most_terms(hypotheses, wanted)
         attempt = _Attempt(self._finisher.best(hypotheses, wanted, rewording), hypotheses[0].passes)
         if way is Way.AS_ASKED and self._closest and not self._masked.tags_only:
             written = Wording(attempt.text)

@@ -22,16 +22,26 @@ class Kind(StrEnum):
     GUESSED_PLACE = "guessed place"
     REORDERED = "reordered"
     LOST_CHARACTER = "lost character"
+    MISSING_TERM = "missing term"
+    FORBIDDEN_TERM = "forbidden term"
     DOCUMENT = "document"
     # The rest are notes.
     DIFFERENCE_FOLLOWED = "difference followed"
+    TERM_FOLLOWED = "term followed"
     RETRIED = "retried"
     COPIED_ENTRY = "copied entry"
     MENDED = "mended"
     GUESSED_CAPITAL = "guessed capital"
 
 
-_NOTES = {Kind.DIFFERENCE_FOLLOWED, Kind.RETRIED, Kind.COPIED_ENTRY, Kind.MENDED, Kind.GUESSED_CAPITAL}
+_NOTES = {
+    Kind.DIFFERENCE_FOLLOWED,
+    Kind.TERM_FOLLOWED,
+    Kind.RETRIED,
+    Kind.COPIED_ENTRY,
+    Kind.MENDED,
+    Kind.GUESSED_CAPITAL,
+}
 
 
 class Flag(NamedTuple):

@@ -12,6 +12,8 @@ _WORD = re.compile(rf"[^\W_{_UNSPACED_SCRIPTS}]+|\S")
 # A word without digits, or one letter of a script that has no spaces. `re` has no class of vowel signs.
 _SPACED_LETTER = rf"[[\p{{L}}\p{{M}}]--[{_UNSPACED_SCRIPTS}]]"
 LETTERS = regex.compile(rf"(?V1)(?=\p{{L}}){_SPACED_LETTER}+(?:['’]{_SPACED_LETTER}+)?|\p{{L}}\p{{M}}*")
+# The same with digits, and with the signs that tell C++ and C# from C.
+TERM_WORD = regex.compile(rf"(?V1)[{_SPACED_LETTER}\p{{N}}\u00ad]+(?:[+#]+(?!\w))?|\p{{L}}\p{{M}}*")
 
 
 def words(text: str) -> list[str]:

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 from transformers import PreTrainedModel
 
 from ...families.codec import Codec
+from ...generation.term_bias import Stem, TermBias, letters_of
 from ...retrieval.config import KNNConfig
 from ...retrieval.keys import KeyMaker
 from ...retrieval.store import Store
@@ -37,19 +38,41 @@ class Row(NamedTuple):
     was_cut: bool = False  # by a limit of the backend's own
 
 
+class Guide(NamedTuple):
+    """What a glossary asks of one source's translation."""
+
+    terms: tuple[tuple[str, str], ...]  # each source term with its target
+    rewards: tuple[tuple[str, float], ...]  # in nats, for writing each stem
+
+    def bias(self, codec: Codec) -> TermBias:
+        rows = codec.encode_targets([stem for stem, _ in self.rewards]) if self.rewards else []
+        special = set(codec.tokenizer.all_special_ids) | set(codec.encode_targets([""])[0])
+        stems = [
+            Stem(tuple(token for token in row if token not in special), reward)
+            for row, (_, reward) in zip(rows, self.rewards, strict=True)
+        ]
+        return TermBias(letters_of(codec.tokenizer), stems)
+
+
 class Backend(Protocol):
     """Decodes batches of sources with one kind of model."""
 
     wanted: int  # translations of each sentence
     samples: bool
+    reads_terms: bool  # it tells its model the terms of a guide, so they need not be written into the source
     waits_for_longest: bool  # every row of a batch costs time until the last one ends
     max_tokens: int  # that a hypothesis can have before its </s>
     scorer: KeyMaker  # of given translations, by the model alone
 
     def decode(
-        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+        self,
+        sources: list[list[int]],
+        lookup_texts: list[str] | None,
+        rivals: list[list[int]] | None = None,
+        guides: list[Guide] | None = None,
     ) -> list[list[Row]]:
         """For each source at least `wanted` rows, best first.
 
         The memory is searched with `lookup_texts`. With a memory, `rivals` ask for contrastive decoding.
+        A parallel model is given no `guides`.
         """

@@ -5,7 +5,7 @@ from functools import cache
 
 from ...fast.loop import LeanLoop, obstacle
 from ...retrieval.keys import KeyMaker
-from .backend import Row, Task
+from .backend import Guide, Row, Task
 from .stock import StockSearch
 
 _warn_once = cache(logging.getLogger(__name__).warning)
@@ -15,6 +15,7 @@ class LeanBackend:
     """Decodes with the lean loop."""
 
     samples = False
+    reads_terms = False
     waits_for_longest = False
 
     def __init__(self, task: Task, search: StockSearch, loop: LeanLoop) -> None:
@@ -23,10 +24,15 @@ class LeanBackend:
         self.wanted, self.max_tokens = search.wanted, search.max_tokens
 
     def decode(
-        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+        self,
+        sources: list[list[int]],
+        lookup_texts: list[str] | None,
+        rivals: list[list[int]] | None = None,
+        guides: list[Guide] | None = None,
     ) -> list[list[Row]]:
         texts = lookup_texts or list(map(self._codec.decode_source, sources))
-        return [list(map(Row, group)) for group in self._loop(sources, texts, rivals)]
+        biases = [guide.bias(self._codec) for guide in guides or ()]
+        return [list(map(Row, group)) for group in self._loop(sources, texts, rivals, biases)]
 
 
 def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:

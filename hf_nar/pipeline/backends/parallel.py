@@ -4,13 +4,14 @@ from ...families.batching import pad_rows
 from ...families.runtime import device_of
 from ...generation.options import resolve_options
 from ...retrieval.keys import KeyMaker
-from .backend import Row, Task
+from .backend import Guide, Row, Task
 
 
 class ParallelBackend:
     """Decodes with a parallel model's `generate()`."""
 
     samples = False
+    reads_terms = False
     waits_for_longest = False
 
     def __init__(self, task: Task) -> None:
@@ -24,7 +25,11 @@ class ParallelBackend:
         self.max_tokens = resolved.max_tokens or task.codec.max_tokens - 1
 
     def decode(
-        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+        self,
+        sources: list[list[int]],
+        lookup_texts: list[str] | None,
+        rivals: list[list[int]] | None = None,
+        guides: list[Guide] | None = None,
     ) -> list[list[Row]]:
         model, pad_id = self._task.model, self._task.codec.tokenizer.pad_token_id
         input_ids, mask = pad_rows(sources, pad_id, device_of(model))

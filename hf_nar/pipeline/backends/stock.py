@@ -10,8 +10,9 @@ from ...families.runtime import device_of
 from ...generation.contrast import RivalDecoder
 from ...generation.logits_processor import KNNProcessorForTexts
 from ...generation.options import SAVED_OPTIONS
+from ...generation.term_bias import TermBiasProcessor
 from ...retrieval.keys import KeyMaker
-from .backend import Row, Task
+from .backend import Guide, Row, Task
 
 
 class StockSearch:
@@ -48,6 +49,8 @@ class StockSearch:
 class StockBackend:
     """Decodes with the stock `generate()`."""
 
+    reads_terms = False
+
     def __init__(self, task: Task, search: StockSearch) -> None:
         self.waits_for_longest = device_of(task.model).type == "cpu"
         self._task, self.scorer = task, KeyMaker(task.model, task.codec, ngram=1)
@@ -63,7 +66,11 @@ class StockBackend:
             self._options["logits_processor"] = LogitsProcessorList([*theirs, self._knn])
 
     def decode(
-        self, sources: list[list[int]], lookup_texts: list[str] | None, rivals: list[list[int]] | None = None
+        self,
+        sources: list[list[int]],
+        lookup_texts: list[str] | None,
+        rivals: list[list[int]] | None = None,
+        guides: list[Guide] | None = None,
     ) -> list[list[Row]]:
         model, pad_id = self._task.model, self._task.codec.tokenizer.pad_token_id
         input_ids, mask = pad_rows(sources, pad_id, device_of(model))
@@ -72,6 +79,11 @@ class StockBackend:
             self._knn.rivals = (
                 RivalDecoder(model, *pad_rows(rivals, pad_id, device_of(model))) if rivals else None
             )
+        options = self._options
+        if guides:
+            bias = TermBiasProcessor([guide.bias(self._task.codec) for guide in guides], start=1)
+            others = options.get("logits_processor") or []
+            options = options | {"logits_processor": LogitsProcessorList([*others, bias])}
         with self._knn or nullcontext():
-            rows = model.generate(input_ids=input_ids, attention_mask=mask.long(), **self._options)
+            rows = model.generate(input_ids=input_ids, attention_mask=mask.long(), **options)
         return [list(map(Row, group)) for group in rows[:, 1:].unflatten(0, (len(sources), -1)).tolist()]

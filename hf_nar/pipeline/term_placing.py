@@ -1,0 +1,115 @@
+"""Finding the words that a translation has in a term's place, and putting the term there."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from ..generation.pinning import refine_around
+from ..retrieval.keys import KeyMaker
+from ..text.entries import Entry
+from ..text.glossary import Term
+from ..text.markup import find_markup
+from ..text.term_checks import SourceTerms
+from ..text.words import TERM_WORD
+from .term_steering import capitalised
+
+_BLANK = "X"  # unlike a gap, it leaves the article its reason to be there
+_MIN_NEIGHBOUR_MARGIN = 2.0  # in nats
+_WORDS_REFINED = 2  # before a term: an article and an adjective
+
+Place = tuple[int, int]
+
+
+class Gap(NamedTuple):
+    """A translation that lacks a term."""
+
+    found: SourceTerms
+    term: Term
+    translation: str
+
+    @property
+    def blanked_source(self) -> str:
+        text = self.found.source
+        for term, start, end in reversed(self.found.sightings):
+            text = text[:start] + _BLANK + text[end:] if term == self.term else text
+        return text
+
+
+def locate(scorer: KeyMaker, gaps: Sequence[Gap]) -> list[Place | None]:
+    """Each translation's words that lose most probability when its source's term is blanked out."""
+    sources = [(gap, source) for gap in gaps for source in (gap.found.source, gap.blanked_source)]
+    scores = scorer.log_probs([Entry("", source, gap.translation) for gap, source in sources])
+    return [
+        _place(scorer, gap, np.nan_to_num(own, neginf=0.0) - np.nan_to_num(blanked, neginf=0.0))
+        if len(own) == len(blanked) > 0  # a pair that is too long for the model has none
+        else None
+        for gap, own, blanked in zip(gaps, scores[::2], scores[1::2], strict=True)
+    ]
+
+
+def put_in(scorer: KeyMaker, gap: Gap, place: Place) -> str:
+    """The translation with the term in `place`. A parallel model then fits the words before it."""
+    (start, end), text, target = place, gap.translation, gap.term.targets[0]
+    text = text[:start] + (capitalised(target) if start == 0 and text[0].isupper() else target) + text[end:]
+    return _refined(scorer, gap, text, start) if scorer.codec.family.is_parallel else text
+
+
+def _place(scorer: KeyMaker, gap: Gap, margins: np.ndarray) -> Place | None:
+    words = _free_words(gap, gap.translation)
+    if not words:
+        return None
+    by_word = [margins[first:last].sum() for first, last in _token_places(scorer, gap.translation, words)]
+    first = last = int(np.argmax(by_word))
+
+    def gain(left: int, outer: int) -> float:
+        is_neighbour = (
+            0 <= left < len(words) - 1 and gap.translation[words[left][1] : words[left + 1][0]] in " -"
+        )
+        return by_word[outer] if is_neighbour else 0.0
+
+    for _ in TERM_WORD.findall(gap.term.source)[1:]:
+        before, after = gain(first - 1, first - 1), gain(last, last + 1)
+        if max(before, after) >= _MIN_NEIGHBOUR_MARGIN:
+            first, last = (first - 1, last) if before > after else (first, last + 1)
+    return words[first][0], words[last][1]
+
+
+def _free_words(gap: Gap, text: str) -> list[Place]:
+    """The words that are neither markup, nor numbers, nor terms."""
+    taken = [(span.start, span.end) for span in find_markup(text)]
+    taken += gap.found.glossary.places(gap.found.targets, text)
+    return [
+        word.span()
+        for word in TERM_WORD.finditer(text)
+        if not any(map(str.isdigit, word[0])) and not any(start <= word.start() < end for start, end in taken)
+    ]
+
+
+def _token_places(scorer: KeyMaker, text: str, words: Sequence[Place]) -> list[Place]:
+    beginnings = [text[:end] for word in words for end in word]
+    counts = [len(tokens) - 1 for tokens in scorer.codec.encode_targets(beginnings)]  # less </s>
+    return list(zip(counts[::2], counts[1::2], strict=True))
+
+
+def _refined(scorer: KeyMaker, gap: Gap, text: str, term_start: int) -> str:
+    """Let the words before a term change their endings. Any other change would overrule a memory."""
+    codec = scorer.codec
+    words = [word for word in _free_words(gap, text) if word[1] < term_start][-_WORDS_REFINED:]
+    (source,), (tokens,) = codec.encode_sources([gap.found.source]), codec.encode_targets([text])
+    if not words or len(tokens) > codec.max_tokens:
+        return text
+    for (start, end), (first, last) in reversed(
+        list(zip(words, _token_places(scorer, text, words), strict=True))
+    ):
+        if first < last:
+            tokens = refine_around(scorer.model, source, tokens, [last - 1])
+            word = codec.decode_target(tokens[first:last])
+            if word.isalpha() and _is_same_word(gap, word, text[start:end]):
+                text = text[:start] + word + text[end:]
+    return text
+
+
+def _is_same_word(gap: Gap, first: str, second: str) -> bool:
+    forms = gap.found.glossary.target_words.forms
+    return first[0] == second[0] and not set(forms(first)).isdisjoint(forms(second))
