@@ -20,7 +20,7 @@ from typing import Any
 from hf_nar.evaluation.report import table
 from hf_nar.formats.registry import FORMATS
 from hf_nar.pipeline.job import Worker, run_job
-from hf_nar.pipeline.journal import Journal
+from hf_nar.pipeline.journal import Journal, Source
 from hf_nar.pipeline.plan import Opener
 from hf_nar.pipeline.translation import Translation
 
@@ -84,8 +84,8 @@ def word_package(document: str) -> bytes:
     return data.getvalue()
 
 
-def stand_in(sources: list[str]) -> list[Translation]:
-    return [Translation(source.replace("sentence", "Satz")) for source in sources]
+def stand_in(sources: list[Source]) -> list[Translation]:
+    return [Translation(source.text.replace("sentence", "Satz")) for source in sources]
 
 
 def translate(path: Path) -> int:

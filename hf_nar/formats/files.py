@@ -24,15 +24,20 @@ def is_hub_name(name: str) -> bool:
     )
 
 
-def read_entries(memory: Any, src_lang: str, tgt_lang: str, split: str = "train") -> list[Entry]:
-    """Read a file, a dataset (an object, a folder or a name on the Hub), or any iterable of records."""
+def read_entries(
+    memory: Any, src_lang: str, tgt_lang: str, split: str = "train", takes_drafts: bool = False
+) -> list[Entry]:
+    """Read a file, a dataset (an object, a folder or a name on the Hub), or any iterable of records.
+
+    Drafts are the translations that a file marks as fuzzy, rejected or unreviewed machine output.
+    """
     if src_lang.casefold() == tgt_lang.casefold():
         raise ValueError(f"The source and target languages are both '{src_lang}'.")
     is_path = isinstance(memory, str | os.PathLike)
     name = os.fspath(memory) if is_path else "The memory"
     with naming_errors(name):
         if is_path:
-            return complete_entries(_read_path(name, src_lang, tgt_lang, split), name)
+            return complete_entries(_read_path(name, src_lang, tgt_lang, split), name, takes_drafts)
         return complete_entries(read_records(_split_of(memory, split), src_lang, tgt_lang), name)
 
 

@@ -1,5 +1,6 @@
 """Plain text, with a segment on each line."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -17,7 +18,7 @@ class TextDocument:
 
     def filled(self, targets: Sequence[Target]) -> Filled:
         # A memory's target may hold a line break, which would shift every line after it.
-        lines = (target.text.replace("\r", "").replace("\n", " ") + "\n" for target in targets)
+        lines = (re.sub(r"\r\n?|\n", " ", target.text) + "\n" for target in targets)
         return Filled("".join(lines).encode())
 
 

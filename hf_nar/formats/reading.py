@@ -2,11 +2,17 @@
 
 import codecs
 import gzip
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, cast
+
+from .units import NoEntries
+
+# Room for a source and a target of the greatest length, with every character escaped.
+MAX_LINE_BYTES = 10 * 2**20
 
 
 @contextmanager
@@ -14,12 +20,15 @@ def naming_errors(name: str) -> Iterator[None]:
     try:
         yield
     except (ValueError, EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{name}: {error}") from error
+        raise (NoEntries if isinstance(error, NoEntries) else ValueError)(f"{name}: {error}") from error
 
 
 def decode_text(data: bytes) -> str:
-    """UTF-8 text with Unix line ends."""
-    return decoded(data.removeprefix(codecs.BOM_UTF8), "utf-8").replace("\r\n", "\n").replace("\r", "\n")
+    """UTF-8 text with Unix line ends. A lone carriage return ends a line only if there is no line feed."""
+    text = decoded(data.removeprefix(codecs.BOM_UTF8), "utf-8")
+    if "\r" not in text:
+        return text
+    return re.sub(r"(?<!\r)\r++(\n|\Z)", r"\1", text) if "\n" in text else text.replace("\r", "\n")
 
 
 def decoded(data: bytes, encoding: str) -> str:
@@ -39,8 +48,18 @@ def open_unpacked(path: Path) -> IO[bytes]:
 
 
 def read_bytes(path: Path) -> bytes:
+    """The content of a file of lines, which may be gzipped. It is refused at a line that is too long."""
+    chunks: list[bytes] = []
+    line_length = 0
     with open_unpacked(path) as file:
-        return file.read()
+        while chunk := file.read(2**20):
+            last_end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r"))
+            line_length = line_length + len(chunk) if last_end < 0 else len(chunk) - last_end - 1
+            if line_length > MAX_LINE_BYTES:
+                number = 1 + sum(earlier.count(b"\n") for earlier in chunks)
+                raise ValueError(f"Line {number} is longer than the limit of {MAX_LINE_BYTES // 2**20} MiB.")
+            chunks.append(chunk)
+    return b"".join(chunks)
 
 
 def read_text(path: Path) -> str:

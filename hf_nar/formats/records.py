@@ -1,6 +1,7 @@
 """Memories made of records: JSON Lines, `datasets` rows, and pairs held in Python."""
 
 import json
+import sys
 from collections.abc import Iterable, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
@@ -9,7 +10,7 @@ from typing import Any
 
 from ..text.entries import Entry
 from .reading import read_text
-from .units import LACKS_LANGUAGE, Unit, find_columns, missing_languages
+from .units import LACKS_LANGUAGE, Unit, find_columns, missing_languages, optional_fields
 
 _find_columns = lru_cache(maxsize=256)(find_columns)
 
@@ -41,7 +42,10 @@ def _parse_lines(text: str) -> Iterator[tuple[int, Any]]:
         if line.strip():
             try:
                 yield number, json.loads(line)
-            except (json.JSONDecodeError, RecursionError) as error:
+            except RecursionError as error:
+                limit = sys.getrecursionlimit()
+                raise ValueError(f"Line {number} nests deeper than Python's limit of {limit:,}.") from error
+            except json.JSONDecodeError as error:
                 hint = " A file of messages needs its counterpart, as en.json needs de.json." * (
                     line.strip() == "{"
                 )
@@ -77,6 +81,7 @@ def _read_numbered(
             None if record_id is None else str(record_id),
             _text(values[columns.source], where),
             _text(values[columns.target], where),
+            **optional_fields(fields),
         )
     if labels_seen and not found_languages:
         raise ValueError(missing_languages(src_lang, tgt_lang, labels_seen))
@@ -97,4 +102,4 @@ def _text(value: Any, where: str) -> str | None:
 def json_lines(entries: Iterable[Entry], src_lang: str, tgt_lang: str) -> Iterator[str]:
     for entry in entries:
         record = {"id": entry.id, "translation": {src_lang: entry.source, tgt_lang: entry.target}}
-        yield json.dumps(record, ensure_ascii=False) + "\n"
+        yield json.dumps(record | optional_fields(entry._asdict()), ensure_ascii=False) + "\n"

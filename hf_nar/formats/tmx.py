@@ -10,6 +10,7 @@ from lxml import etree
 
 from ..text.entries import Entry
 from ..text.languages import find_language, same_language
+from .control_characters import ControlsMarked, unless_marked
 from .language_tags import language_tag
 from .reading import open_unpacked
 from .units import LACKS_LANGUAGE, Unit, missing_languages
@@ -18,13 +19,18 @@ from .xml import NOT_XML, PARSER_OPTIONS, clear_errors, plain_text
 logger = logging.getLogger(__name__)
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
+# The first is ours. OmegaT's is "id", while Trados's "x-Context" is a hash of the segment before.
+_CONTEXT_PROPS = ("x-context", "x-msgctxt", "context", "id")
+_PLURAL_PROP = "x-plural"
 
 
 def read_tmx(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
     labels_seen: dict[str, None] = {}
     target_labels: set[str] = set()
     with open_unpacked(path) as file, clear_errors():
-        for _, unit in etree.iterparse(file, tag="{*}tu", **PARSER_OPTIONS):
+        for number, (_, unit) in enumerate(
+            etree.iterparse(ControlsMarked(file), tag="{*}tu", **PARSER_OPTIONS), 1
+        ):
             # TMX 1.1 has lang where later versions have xml:lang.
             labelled = [
                 (tuv.get(_XML_LANG) or tuv.get("lang", ""), tuv) for tuv in unit.iterchildren("{*}tuv")
@@ -38,10 +44,7 @@ def read_tmx(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
                 target_labels.add(target)
                 rivals = sum(label in (source, target) for label, _ in labelled) - 2
                 yield from [Unit(fault="a later variant in the same language")] * rivals
-                texts = [
-                    plain_text(next(variants[side].iterchildren("{*}seg"), None)) for side in (source, target)
-                ]
-                yield Unit(unit.get("tuid"), texts[0], texts[1], max(_date(unit), _date(variants[target])))
+                yield unless_marked(_pair(unit, variants[source], variants[target]), path, number)
             unit.clear()
             while unit.getprevious() is not None:
                 del unit.getparent()[0]
@@ -54,6 +57,21 @@ def read_tmx(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
         raise ValueError(
             f"The language '{tgt_lang}' could mean {' or '.join(sorted(target_labels))}. Name one of them."
         )
+
+
+def _pair(unit: etree._Element, source: etree._Element, target: etree._Element) -> Unit:
+    texts = [plain_text(next(variant.iterchildren("{*}seg"), None)) for variant in (source, target)]
+    props = {
+        prop.get("type"): prop.text for owner in (unit, target) for prop in owner.iterchildren("{*}prop")
+    }
+    return Unit(
+        unit.get("tuid"),
+        texts[0],
+        texts[1],
+        date=max(_date(unit), _date(target)),
+        context=next(filter(None, map(props.get, _CONTEXT_PROPS)), "") if props else "",
+        plural=props.get(_PLURAL_PROP) or "",
+    )
 
 
 def _date(element: etree._Element) -> str:
@@ -79,6 +97,11 @@ def tmx_lines(entries: Iterable[Entry], src_lang: str, tgt_lang: str) -> Iterato
             logger.warning("Left out entry %r: XML cannot hold its control characters.", entry.id)
             continue
         unit = etree.Element("tu", tuid=entry.id)
+        if entry.date:
+            unit.set("changedate", entry.date.replace("-", "").replace(":", ""))
+        for name, value in ((_CONTEXT_PROPS[0], entry.context), (_PLURAL_PROP, entry.plural)):
+            if value:
+                etree.SubElement(unit, "prop", type=name).text = value
         for language, text in zip(languages, (entry.source, entry.target), strict=True):
             etree.SubElement(etree.SubElement(unit, "tuv", {_XML_LANG: language}), "seg").text = text
         yield _line(unit)

@@ -7,7 +7,14 @@ from typing import Any
 
 from lxml import etree
 
-MAX_DEPTH = 256  # libxml2's own limit, as long as huge_tree is off
+MAX_DEPTH = 256
+# libxml2's own limits, as long as huge_tree is off, by what its errors say.
+_LIMITS = {
+    "Excessive depth": f"Its elements nest deeper than the limit of {MAX_DEPTH}.",
+    "amplification|entity reference loop": "Its entities expand past the limit of 5 times its size.",
+    "Name too long": "It has a name longer than the limit of 50,000 bytes.",
+    "too long|too big|huge|Buffer size limit": "It has a text longer than the limit of 10,000,000 bytes.",
+}
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Entities that the document defines itself are expanded. No file or URL that it names is ever opened.
 PARSER_OPTIONS: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "load_dtd": False}
@@ -80,6 +87,7 @@ def clear_errors() -> Iterator[None]:
     try:
         yield
     except etree.XMLSyntaxError as error:
-        if "Excessive depth" in error.msg:
-            raise ValueError(f"Its elements nest deeper than the limit of {MAX_DEPTH}.") from error
+        for cause, message in _LIMITS.items():
+            if re.search(cause, error.msg):
+                raise ValueError(message) from error
         raise ValueError(f"It is not well-formed XML: {error.msg}.") from error

@@ -11,6 +11,7 @@ from lxml import etree
 from hf_nar.formats.files import read_entries
 from hf_nar.pipeline.setup import Setup
 from hf_nar.pipeline.translation import Translation
+from hf_nar.text.entries import Entry
 from hf_nar.text.flags import Flag, Kind
 from tests.formats.test_documents import EMPTY_PO
 
@@ -266,7 +267,7 @@ def test_memory_export_writes_a_tmx_that_reads_back(cli):
     pairs = [{"id": '"<', "en": " a < b & ]]>\r\n", "de": "\tc\\ "}, {"en": "\x1b[1m", "de": "x"}]
     write({"m.jsonl": "\n".join(map(json.dumps, pairs))})
     code, _, errors = cli("memory", "export", "m.jsonl", *LANGUAGES, "-o", "m.TMX")
-    assert (code, read_entries("m.TMX", "en", "de")) == (0, [tuple(pairs[0].values())])
+    assert (code, read_entries("m.TMX", "en", "de")) == (0, [Entry(*pairs[0].values())])
     assert "Left out entry '2'" in errors
     assert etree.parse("m.TMX").find("header").get("srclang") == "en"
     assert cli("memory", "export", "m.jsonl", *LANGUAGES, "--format", "tmx")[1] == Path("m.TMX").read_text()

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ...text.glossary import Term
-from ..tables import split_rows
+from ..rows import split_rows
 from .pairs import Pair, gather
 
 

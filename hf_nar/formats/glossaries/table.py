@@ -10,7 +10,7 @@ import chardet
 from ...text.languages import base_language, find_language, is_language, parse_code, parse_label
 from ..language_tags import language_tag
 from ..reading import decoded
-from ..tables import Row, split_rows, width
+from ..rows import Row, split_rows, width
 from ..units import Columns, find_columns, missing_languages
 from .pairs import Pair, without_remark
 from .status import Status, is_yes_or_no, named_status, status_of
