@@ -57,18 +57,31 @@ def _is_comment(cells: list[str]) -> bool:
 def _split_header(rows: list[Row], src_lang: str, tgt_lang: str) -> tuple[list[str], Columns, list[Row]]:
     """The header, which is empty if there is none, the places of the two sides, and the rows of terms."""
     body = [row for row in rows if not _is_comment(row[1])]
-    if _has_language_columns(body):
-        return [], _FIRST_TWO, body
+    has_languages = _has_language_columns(body)
     for line, header in rows[:_HEADER_SEARCH_ROWS]:
+        if has_languages and _states_languages(header):
+            return [], _FIRST_TWO, body
         headings = [_plain_heading(cell) for cell in header]
         if not _translates_a_language(header, src_lang, tgt_lang) and (
             columns := find_columns(headings, src_lang, tgt_lang)
         ):
-            return header, columns, [row for row in body if row[0] > line and row[1] != header]
+            body = [row for row in body if row[0] > line and row[1] != header]
+            _check_columns_have_terms(header, columns, body)
+            return header, columns, body
     if first := next((cells for _, cells in body if width(cells) > 1), None):
         _check_is_no_header(first, src_lang, tgt_lang)
         logger.warning("The glossary has no header: reading column 1 as %s and 2 as %s.", src_lang, tgt_lang)
     return [], _FIRST_TWO, body
+
+
+def _check_columns_have_terms(header: list[str], columns: Columns, body: list[Row]) -> None:
+    """Refuse a table whose every row has the languages, since its first row only looks like a header."""
+    place = slice(columns.source, columns.source + 1)
+    if body and all(cells[place] == header[place] for _, cells in body):
+        raise ValueError(
+            f"Every row has {header[columns.source]!r} in column {place.stop}. "
+            "Put the source and the target first, and their languages after them."
+        )
 
 
 def _translates_a_language(cells: list[str], src_lang: str, tgt_lang: str) -> bool:
@@ -92,15 +105,21 @@ def _plain_heading(cell: str) -> str:
     return "source" if heading.casefold() in ("term", "terms") else heading
 
 
+def _states_languages(cells: list[str]) -> bool:
+    """Whether a row has its two languages after its two terms, as in DeepL's exports."""
+    return len(cells) >= 4 and all(parse_code(code) and is_language(code) for code in cells[2:4])
+
+
 def _has_language_columns(body: list[Row]) -> bool:
-    """Whether each row ends in its two languages, as in DeepL's exports."""
-    return bool(body) and all(
-        width(cells) == 4 and all(parse_code(code) and is_language(code) for code in cells[2:4])
-        for _, cells in body
-    )
+    stated = [_states_languages(cells) for _, cells in body if width(cells) > 1]
+    return 2 * sum(stated) > len(stated)
 
 
 def _in_languages(body: list[Row], src_lang: str, tgt_lang: str) -> list[Row]:
+    body = [row for row in body if width(row[1]) > 1]
+    for line, cells in body:
+        if not _states_languages(cells):
+            raise ValueError(f"Line {line} lacks the two languages that other rows have in columns 3 and 4.")
     directions = dict.fromkeys((cells[2], cells[3]) for _, cells in body)
     wanted = [
         (source, target)

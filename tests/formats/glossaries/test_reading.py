@@ -115,6 +115,8 @@ def test_every_saved_form_gives_the_same_terms(tmp_path, name):
     [
         '"location","source","target","id","fuzzy","context"\n"","a, b","c; d","","False",""\n',
         '"a, b",c,en,de\n"a, b",e,en,fr\n"a, b",d,EN,DE\nf,g,de,en\n',
+        'sep=,\nTerms,,,\n"a, b",c,en,de,note\n"a, b",d,en,de\n',
+        'Source,Target,From,To\n"a, b",c,en,de\n"a, b",e,en,fr\n"a, b",d,en,de\n',
     ],
 )
 def test_exports_of_weblate_and_deepl(tmp_path, content):
@@ -184,6 +186,8 @@ def test_objects_that_are_no_glossary(given):
         ("a.csv", "English,Status\nfile,preferred\n", "must name both languages"),
         ("a.csv", "file,\x1b[1mDatei\n", "control character"),
         ("a.csv", "file,fichier,en,fr\n", "found 'en to fr'"),
+        ("a.csv", "file,Datei,en,de\npane,Bereich\nrow,Zeile,en,de\n", "Line 2 lacks the two languages"),
+        ("a.csv", "en,de,file,Datei\nen,de,pane,Bereich\n", "Every row has 'en' in column 1"),
         ("a.txt", "file Datei\npane Bereich\n", "one column"),
         ("a.csv", "en,de\nfile,Datei,Akte\n", "Line 2 has 3 columns"),
         ("a.tsv", "a\t" + "b" * 1025, "limit is 1,024"),
