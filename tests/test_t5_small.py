@@ -7,6 +7,7 @@ import pytest
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 
 import hf_nar
+from tests.evaluation.test_extraction import write_memory
 
 ROOT = Path(__file__).parents[1]
 MODEL = "google-t5/t5-small"
@@ -112,3 +113,14 @@ def test_the_source_wins_where_it_differs_and_the_memory_elsewhere(translator, s
 )
 def test_what_the_model_fails_on_is_put_to_it_in_another_way(translator, source, expected):
     assert re.search(expected, translate(translator, source)[0])
+
+
+def test_a_memorys_term_reaches_a_new_sentence_through_the_extracted_glossary(translator, cli, tmp_path):
+    memory, terms = write_memory(tmp_path), tmp_path / "terms.tsv"
+    options = ["--model", MODEL, "--src", "en", "--tgt", "de", "--device", "cpu", "--min-count", 5]
+    assert cli("glossary", "extract", memory, *options, "-o", terms)[0] == 0
+    source = "I forgot my password again."
+    assert translate(translator, source, memory=memory) == ["Ich habe mein Passwort wieder vergessen."]
+    assert translate(translator, source, memory=memory, glossary=terms) == [
+        "Ich habe mein Kennwort wieder vergessen."
+    ]
