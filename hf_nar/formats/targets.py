@@ -13,7 +13,7 @@ class Target(NamedTuple):
     # In percent: 100 for an exact match, less for the near match that steered it, None for the model alone.
     match: int | None = None
     warnings: tuple[str, ...] = ()  # each says what a reviewer should look at
-    plural: str = ""  # the form that an exact match is known to be
+    plural: str = ""  # the form that it is known to be
 
     @property
     def is_exact(self) -> bool:

@@ -13,9 +13,11 @@ from ..text.rejoining import rejoin
 from ..text.repair import Requirements
 from ..text.rewording import Rewording
 from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
+from ..text.usage import width
 from .decoder import Hypothesis
 
 _CUT_OFF = Flag(Kind.CUT_OFF, "the translation reached the length limit and may be cut off")
+_TOO_WIDE = 0.5  # less than any fault that needs mending
 
 
 class Candidate(NamedTuple):
@@ -29,9 +31,14 @@ class Finisher:
     """Chooses among the hypotheses for one piece, and mends the choice."""
 
     def __init__(
-        self, masked: Masked, examples: Sequence[Entry], languages: tuple[str, str], scorer: KeyMaker
+        self,
+        masked: Masked,
+        examples: Sequence[Entry],
+        languages: tuple[str, str],
+        scorer: KeyMaker,
+        max_width: int | None = None,
     ) -> None:
-        self._masked, self._scorer = masked, scorer
+        self._masked, self._scorer, self._max_width = masked, scorer, max_width
         self._targets = [entry.target for entry in examples]
         source, codec = masked.text, scorer.codec
         symbols = "".join(c for c in dict.fromkeys(source) if is_symbol(c) and not codec.can_read(c))
@@ -47,6 +54,8 @@ class Finisher:
         for hypothesis in hypotheses:
             candidate = self._spell(hypothesis, rewording)
             faults = self._requirements.count_faults(candidate.text) if candidate.text else math.inf
+            if self._max_width and width(self._masked.unmask(candidate.text)) > self._max_width:
+                faults += _TOO_WIDE
             rated.append((faults, candidate, hypothesis.was_cut))
             if sum(faults == 0 for faults, *_ in rated) == count:
                 break

@@ -1,12 +1,13 @@
 """The result for one segment."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
 from ..text.entries import Entry, canonical
 from ..text.flags import Flag
 from ..text.term_checks import TermUse
+from ..text.usage import Usage
 from ..text.words import match_rate
 
 logger = logging.getLogger(__name__)
@@ -24,12 +25,16 @@ class Translation:
     matches: list[tuple[str, Entry]] = field(default_factory=list)
     match: int = 0  # in percent, of the entries that steered it, over the whole segment
     passes: list[int] = field(default_factory=list)  # for each piece that a parallel model decoded
-    plural: str = ""  # the form that it is known to be, since the memory's entries for it are
+    plural: str = ""  # the form that it is known to be, by its entries or by a number that the model saw
     terms: list[TermUse] = field(default_factory=list)
 
     @property
     def warnings(self) -> list[str]:
         return [flag.message for flag in self.flags if flag.is_warning]
+
+
+# For each text, as many translations as `num_return_sequences` asks for.
+Translate = Callable[[Sequence[str], Sequence[Usage]], list[list[Translation]]]
 
 
 def match_percent(piece: str, entry: Entry) -> int:

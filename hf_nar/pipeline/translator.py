@@ -9,14 +9,17 @@ from ..text.entries import Entry
 from ..text.exact import check_exact_match
 from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
+from ..text.messages.plurals import Plurals
 from ..text.rewording import Rewording
 from ..text.sentences import split_sentences
 from ..text.term_checks import SourceTerms
 from ..text.terms import Glossary
-from ..text.usage import PLAIN, Usage
+from ..text.usage import PLAIN, Usage, width
 from ..text.words import match_rate
 from .attempts import run_trials
 from .backends.backend import Task
+from .choices import translate_choices
+from .counting import translate_counted
 from .decoder import Decoder, Hypothesis
 from .finishing import Finisher
 from .term_following import Errand, follow_glossary
@@ -40,14 +43,19 @@ class Translator:
         self, texts: Sequence[str], batch_size: int, usages: Sequence[Usage] = ()
     ) -> list[list[Translation]]:
         """For each text, as many translations as `num_return_sequences` asks for."""
+        plurals = Plurals(self._languages[1])
+        translate = partial(self._translate, batch_size=batch_size)
+        counted = partial(translate_counted, translate, plurals, self._exact_match)
         with self._retriever.remembering_matches() if self._retriever else nullcontext():
-            return self._translate(texts, usages or [PLAIN] * len(texts), batch_size)
+            return translate_choices(
+                counted, plurals, self._exact_match, texts, usages or [PLAIN] * len(texts)
+            )
 
     def _translate(
         self, texts: Sequence[str], usages: Sequence[Usage], batch_size: int
     ) -> list[list[Translation]]:
         plans = [
-            [piece._replace(usage=usage if self._retriever else PLAIN) for piece in self._plan(text)]
+            [piece._replace(usage=self._share(usage, piece.text, text)) for piece in self._plan(text)]
             for text, usage in zip(texts, usages, strict=True)
         ]
         pieces = [piece for plan in plans for piece in plan if piece.translatable]
@@ -64,6 +72,11 @@ class Translator:
             ranks = range(self._decoder.wanted)
             translations.append([_join(plan, [options[rank] for options in by_piece]) for rank in ranks])
         return translations
+
+    def _share(self, usage: Usage, piece: str, segment: str) -> Usage:
+        """What matters to a piece of its segment's usage."""
+        limit = usage.max_width and usage.max_width * width(piece) // max(width(segment), 1)
+        return usage._replace(max_width=limit) if self._retriever else Usage(max_width=limit)
 
     def _plan(self, text: str) -> list[segments.Piece]:
         segments.check_length(text)
@@ -126,27 +139,36 @@ class Translator:
         examples = self._examples(text)
         masked = Masked(text, [entry.source for entry in examples], names)
         # The piece was measured with its markup masked.
-        return self._trial(masked if self._fits(masked.text) else Masked(text, (), names), examples, steering)
+        masked = masked if self._fits(masked.text) else Masked(text, (), names)
+        return self._trial(masked, examples, steering, piece.usage)
 
-    def _trial(self, masked: Masked, examples: list[Entry], steering: Steering | None = None) -> Trial:
+    def _trial(
+        self, masked: Masked, examples: list[Entry], steering: Steering | None = None, usage: Usage = PLAIN
+    ) -> Trial:
         known = examples + steering.entries if steering else examples
         return Trial(
-            masked, examples, Finisher(masked, known, self._languages, self._decoder.scorer), steering
+            masked,
+            examples,
+            Finisher(masked, known, self._languages, self._decoder.scorer, usage.max_width),
+            steering,
         )
 
     def _verbatim(self, piece: str, entry: Entry) -> Translation:
         text = entry.target if piece == entry.source else piece.replace(piece.strip(), entry.target.strip())
-        return Translation(text, check_exact_match(entry, self._languages), [(piece, entry)], match=EXACT)
+        flags = check_exact_match(entry, self._languages)
+        return Translation(text, flags, [(piece, entry)], match=EXACT, plural=entry.plural)
 
 
 def _join(plan: list[segments.Piece], translations: list[Translation]) -> Translation:
     sizes = [len(piece.text) for piece in plan if piece.translatable]
     matched = sum(size * translation.match for size, translation in zip(sizes, translations, strict=True))
+    forms = {translation.plural for translation in translations}
     return Translation(
         text=segments.join(plan, (translation.text for translation in translations)),
         flags=[flag for translation in translations for flag in translation.flags],
         matches=[match for translation in translations for match in translation.matches],
         match=matched // max(sum(sizes), 1),
         passes=[count for translation in translations for count in translation.passes],
+        plural=forms.pop() if len(forms) == 1 else "",
         terms=[use for translation in translations for use in translation.terms],
     )

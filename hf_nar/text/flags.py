@@ -24,6 +24,7 @@ class Kind(StrEnum):
     LOST_CHARACTER = "lost character"
     MISSING_TERM = "missing term"
     FORBIDDEN_TERM = "forbidden term"
+    PLURAL = "plural"
     DOCUMENT = "document"
     # The rest are notes.
     DIFFERENCE_FOLLOWED = "difference followed"

@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 from lxml import etree
 
+from ...text.messages.icu import has_choice, read_pattern
+from ...text.messages.patterns import Code, Element, Part, Pattern, check_nesting
+from ...text.messages.plurals import CATEGORIES
 from ..saved import Replacement
 from ..xml import PARSER_OPTIONS, clear_errors, local_name
 from .document import KeyedDocument
 from .escapes import unicode_escape, with_joined_surrogates
-from .icu import has_choice, read_pattern
-from .patterns import Code, Element, Part, Pattern, check_nesting
-from .plurals import CATEGORIES
 from .trees import Form, Label, Node, Tree, Value
 
 # Enough to find the places of things, once lxml has accepted the text.

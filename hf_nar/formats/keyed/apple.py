@@ -3,10 +3,10 @@
 import re
 from functools import partial
 
+from ...text.messages.icu import read_pattern
 from ..saved import line_number
 from .document import KeyedDocument
 from .escapes import unicode_escape, with_joined_surrogates
-from .icu import read_pattern
 from .trees import Node, Tree, Value
 
 _COMMENT = r"(?>/\*(?s:.*?)\*/|//.*)"

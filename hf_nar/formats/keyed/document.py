@@ -7,16 +7,18 @@ from itertools import islice
 from pathlib import Path
 
 from ...text.languages import same_language
+from ...text.markup import find_markup
+from ...text.messages.message import Message, Segment, guess_warning
+from ...text.messages.plurals import Plurals
+from ...text.usage import Usage
 from ..language_tags import language_tag
 from ..locales import find_locale_pair
 from ..reading import naming_errors
 from ..saved import Replacement, SavedText, read_saved
 from ..targets import Filled, Target
 from ..units import Unit
-from .forms import plural_edits
+from .forms import Adaptation
 from .merging import Merge
-from .messages import Message
-from .plurals import CATEGORIES, Plurals
 from .trees import Key, Tree, Value
 
 
@@ -36,24 +38,19 @@ class KeyedDocument(ABC):
         self._warnings: list[str] = []
         self._tree = self._parse_in(self._saved.text, src_lang)
         self.src_lang, self.tgt_lang = src_lang or (self._tree.label and self._tree.label.language), tgt_lang
-        borrowed_forms = self._adapt()
+        adaptation = self._adapt()
         new_keys = None
         if existing:
             with naming_errors(str(existing)):
                 new_keys = self._merge_into(self.read(existing))
         if path.name.startswith(self.exempt_names):
             new_keys = set()
-        plurals = Plurals(tgt_lang)
-        self._messages = list(_read_messages(self._tree, plurals, self._warnings, new_keys))
-        self.sources = [segment.text for *_, message in self._messages for _, segment in message.segments()]
-        borrowed = plurals.borrowed | {
-            node.form.category
-            for key, node in self._tree.root.walk()
-            if node.form and node.form.category in borrowed_forms and (new_keys is None or key in new_keys)
-        }
-        if borrowed:
-            names = ", ".join(category for category in CATEGORIES if category in borrowed)
-            self._warnings.append(f"made plural forms from 'other' ({names}), so check the grammar")
+        self._messages = list(
+            _read_messages(self._tree, Plurals(tgt_lang), adaptation, self._warnings, new_keys)
+        )
+        self._segments = [(key, one) for key, _, whole in self._messages for one in _segments(whole)]
+        self.sources = [segment.text for _, segment in self._segments]
+        self.usages = [segment.usage(_name(key)) for key, segment in self._segments]
 
     @classmethod
     @abstractmethod
@@ -79,38 +76,43 @@ class KeyedDocument(ABC):
                 f"in the language, as {src_lang}{path.suffix} and {tgt_lang}{path.suffix} do."
             )
         unread: list[str] = []
-        sources = cls._read_segments(pair[0], src_lang, unread)
-        targets = cls._read_segments(pair[1], tgt_lang, [])  # those that are not read count as missing
-        yield from [Unit(fault="invalid syntax")] * len(unread)
-        for key, (name, source) in sources.items():
+        as_written, as_needed = cls._read_segments(pair[0], src_lang, unread, (None, tgt_lang))
+        (targets,) = cls._read_segments(pair[1], tgt_lang, [], (None,))  # the unread count as missing
+        yield from [Unit(fault="invalid syntax")] * len(set(unread))
+        for key, (usage, source) in (as_written | as_needed).items():
             if key not in targets:
-                yield Unit(name, source.text)
+                if key in as_written and key in as_needed:
+                    yield Unit(usage.context, source.text)
                 continue
             target = targets[key][1]
+            if key in as_written and len(find_markup(target.text)) < len(find_markup(source.text)):
+                source = as_written[key][1]  # the translator has spelt the number out too
             fault = "" if source.stand_ins == target.stand_ins else "other codes"
-            yield Unit(name, source.text, target.text, fault=fault)
+            yield Unit(usage.context, source.text, target.text, "", fault, usage.context, usage.plural)
 
     def filled(self, targets: Sequence[Target]) -> Filled:
         translations = (target.text for target in targets)
         edits, warnings = [], list(self._warnings)
-        for key, value, message in self._messages:
-            sources = [segment.text for _, segment in message.segments()]
+        if warning := guess_warning((one for _, one in self._segments), (one.plural for one in targets)):
+            warnings.append(warning)
+        for key, value, whole in self._messages:
+            sources = [segment.text for segment in _segments(whole)]
             own = list(islice(translations, len(sources)))
-            if own != sources or message.has_choices:
-                written = message.written(iter(own), partial(_warn_left, warnings, key))
+            if own != sources or whole.message.has_choices or whole.plural:
+                written = whole.message.written(iter(own), partial(_warn_left, warnings, key))
                 edits.append(Replacement(value.start, value.end, value.quote(written)))
         return Filled(self._saved.edited(edits).encoded(), warnings)
 
-    def _adapt(self) -> set[str]:
-        """Put in the target language and its plural categories, and give those made from "other"."""
-        plurals, label = Plurals(self.tgt_lang), self._tree.label
-        edits = list(plural_edits(self._saved.text, self._tree.root, plurals, self.keeps_zero))
+    def _adapt(self) -> Adaptation:
+        """Put in the target language and its plural categories."""
+        adaptation = Adaptation(self._saved.text, self._tree.root, Plurals(self.tgt_lang), self.keeps_zero)
+        edits, label = list(adaptation.edits), self._tree.label
         if label and self.tgt_lang:
             edits.append(Replacement(label.start, label.end, label.quote(language_tag(self.tgt_lang))))
         if edits:
             self._saved = self._saved.edited(edits)
             self._tree = self.parse(self._saved.text)
-        return plurals.borrowed
+        return adaptation
 
     def _merge_into(self, existing: SavedText) -> set[Key] | None:
         """Go on with the text of `existing`. Gives the keys to translate, or None for all."""
@@ -138,34 +140,43 @@ class KeyedDocument(ABC):
 
     @classmethod
     def _read_segments(
-        cls, path: Path, language: str, unread: list[str]
-    ) -> dict[object, tuple[str, Message]]:
+        cls, path: Path, language: str, unread: list[str], plural_languages: Sequence[str | None]
+    ) -> Iterator[dict[object, tuple[Usage, Message]]]:
+        """A file's segments, with the plural forms of each of some languages. None stands for its own."""
         with naming_errors(path.name):
-            tree = cls._parse_in(cls.read(path).text, language)
+            saved = cls.read(path)
+            own = cls._parse_in(saved.text, language)
         # The items of two lists are counterparts only if the lists are equally long.
         lengths = {
-            key: len(node.children) for key, node in [((), tree.root), *tree.root.walk()] if node.is_list
+            key: len(node.children) for key, node in [((), own.root), *own.root.walk()] if node.is_list
         }
-        return {
-            (key, labels, *(lengths.get(key[:end]) for end in range(len(key)))): (
-                _name(key + labels[1::2]),
-                segment,
-            )
-            for key, _, message in _read_messages(tree, Plurals(None), unread)
-            for labels, segment in message.segments()
-        }
+        for plurals in map(Plurals, plural_languages):
+            adaptation = Adaptation(saved.text, own.root, plurals, cls.keeps_zero)
+            tree = cls.parse(saved.edited(adaptation.edits).text) if adaptation.edits else own
+            yield {
+                (key, *sorted(segment.path), *(lengths.get(key[:end]) for end in range(len(key)))): (
+                    segment.usage(_name(key)),
+                    segment.message,
+                )
+                for key, _, whole in _read_messages(tree, plurals, adaptation, unread)
+                for segment in _segments(whole)
+            }
 
 
 def _read_messages(
-    tree: Tree, plurals: Plurals, warnings: list[str], keys: set[Key] | None = None
-) -> Iterator[tuple[Key, Value, Message]]:
+    tree: Tree, plurals: Plurals, adaptation: Adaptation, warnings: list[str], keys: set[Key] | None = None
+) -> Iterator[tuple[Key, Value, Segment]]:
     for key, node in tree.root.walk():
         is_record_id = len(key) > 1 and key[-1] in ("id", "key") and key[-2].isdecimal()
         if node.value and not is_record_id and (keys is None or key in keys):
             try:
-                yield key, node.value, Message(node.value.read(), plurals)
+                yield key, node.value, adaptation.place(key, node.form, Message(node.value.read(), plurals))
             except ValueError as error:
                 _warn_left(warnings, key, str(error))
+
+
+def _segments(whole: Segment) -> Iterator[Segment]:
+    return whole.message.segments(whole)
 
 
 def _name(key: Key) -> str:

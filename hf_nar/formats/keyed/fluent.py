@@ -5,10 +5,10 @@ from functools import partial
 
 from fluent.syntax import FluentParser, ast
 
+from ...text.messages.patterns import TOO_DEEP, Branch, Choice, Code, Part, Pattern, check_nesting
+from ...text.messages.plurals import CATEGORIES
 from ..saved import line_number
 from .document import KeyedDocument
-from .patterns import TOO_DEEP, Branch, Choice, Code, Part, Pattern, check_nesting
-from .plurals import CATEGORIES
 from .trees import Node, Tree, Value, indentation
 
 # Shortcuts and CSS, by the conventions of Mozilla's files.

@@ -4,10 +4,10 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...text.messages.message import Message, Segment
+from ...text.messages.plurals import CATEGORIES, Model, Plurals, find_counter
 from ..saved import Replacement
-from .messages import Message
-from .plurals import CATEGORIES, Plurals
-from .trees import Form, Node, joint
+from .trees import Form, Key, Node, joint
 
 _COUNT = re.compile(r"\{\s*count\b")
 _SUFFIXED = re.compile(rf"(.+_)({'|'.join(CATEGORIES)})")
@@ -33,25 +33,49 @@ def mark_forms(text: str, parent: Node) -> None:
                 child.form = form
 
 
-def plural_edits(text: str, root: Node, plurals: Plurals, keeps_zero: bool) -> Iterator[Replacement]:
-    """Give each plural the target language's categories, still in the source's words."""
-    for parent in (root, *(node for _, node in root.walk())):
-        groups: dict[str, dict[str, int]] = defaultdict(dict)
-        for place, child in enumerate(parent.children):
-            if child.form and child.value:
-                groups[child.form.group][child.form.category] = place
-        for places in groups.values():
-            if "other" in places:
-                yield from _group_edits(text, parent, places, plurals, keeps_zero)
+class Adaptation:
+    """The `edits` that give each plural the target language's categories, still in the source's words."""
+
+    def __init__(self, text: str, root: Node, plurals: Plurals, keeps_zero: bool) -> None:
+        self.edits: list[Replacement] = []
+        # The wording of each form that is a copy of "other", by its parent's key, its group and its category.
+        self._wordings: dict[tuple[Key, str, str], str] = {}
+        self._plurals = plurals
+        for key, parent in [((), root), *root.walk()]:
+            for group, places in _groups(parent).items():
+                forms = {name: _wording(parent.children[place]) for name, place in places.items()}
+                other = parent.children[places["other"]].form
+                models = plurals.models(forms, other is not None and other.is_ordinal)
+                self.edits += _group_edits(text, parent, places, models, keeps_zero)
+                self._wordings |= {
+                    (key, group, name): model.wording for name, model in models.items() if model.label != name
+                }
+
+    def place(self, key: Key, form: Form | None, message: Message) -> Segment:
+        """The message of an entry of the edited text, with what is known of it as a plural form."""
+        if form is None:
+            return Segment(message)
+        wording = self._wordings.get((key[:-1], form.group, form.category))
+        reworded = message.reworded(wording) if wording else message
+        is_guess = wording is not None and reworded is message and self._plurals.is_guess(form.category)
+        return Segment(reworded, (), form.category, find_counter(reworded.text), (form.category,) * is_guess)
+
+
+def _groups(parent: Node) -> dict[str, dict[str, int]]:
+    """For each plural among the children, the place of each category."""
+    groups: dict[str, dict[str, int]] = defaultdict(dict)
+    for place, child in enumerate(parent.children):
+        if child.form and child.value:
+            groups[child.form.group][child.form.category] = place
+    return {group: places for group, places in groups.items() if "other" in places}
 
 
 def _group_edits(
-    text: str, parent: Node, places: dict[str, int], plurals: Plurals, keeps_zero: bool
+    text: str, parent: Node, places: dict[str, int], models: dict[str, Model], keeps_zero: bool
 ) -> Iterator[Replacement]:
     nodes = {category: parent.children[place] for category, place in places.items()}
     other = nodes["other"]
     assert other.form is not None
-    models = plurals.models({name: _wording(node) for name, node in nodes.items()}, other.form.is_ordinal)
     before, after = text[other.start : other.form.start], text[other.form.start + len("other") : other.end]
     for category, model in models.items():
         if category not in nodes:
@@ -59,7 +83,7 @@ def _group_edits(
             yield Replacement(
                 follower.start, follower.start, before + category + after + joint(text, parent, follower)
             )
-        elif model != category:
+        elif model.label != category:
             yield Replacement(nodes[category].start, nodes[category].end, before + category + after)
     for category, node in nodes.items():
         if category in models or (category == "zero" and keeps_zero):
@@ -79,6 +103,6 @@ def _is_after(first: str, second: str) -> bool:
 
 def _wording(node: Node) -> str:
     try:
-        return Message(node.value.read(), Plurals(None)).text if node.value else ""
+        return Message(node.value.read(), Plurals(None)).wording if node.value else ""
     except ValueError:  # reported when its turn comes to be translated
         return ""

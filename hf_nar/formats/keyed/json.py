@@ -5,10 +5,10 @@ import re
 from collections.abc import Iterator
 from functools import partial
 
+from ...text.messages.icu import Apostrophes, has_choice, read_pattern
+from ...text.messages.patterns import TOO_DEEP, check_nesting
 from .document import KeyedDocument
 from .forms import mark_forms
-from .icu import Apostrophes, has_choice, read_pattern
-from .patterns import TOO_DEEP, check_nesting
 from .trees import Label, Node, Tree, Value
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|[{}\[\]]|[^\s,:{}\[\]"]+')

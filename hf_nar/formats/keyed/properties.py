@@ -6,11 +6,11 @@ from pathlib import Path
 
 import javaproperties
 
+from ...text.messages.icu import Apostrophes, read_pattern
+from ...text.messages.patterns import Pattern
 from ..saved import SavedText
 from .document import KeyedDocument
 from .escapes import unicode_escape
-from .icu import Apostrophes, read_pattern
-from .patterns import Pattern
 from .trees import Node, Tree, Value
 
 _BLANK = r"(?:[ \t\f]|\\\n)*+"

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from .patterns import Pattern
+from ...text.messages.patterns import Pattern
 
 _MAX_INDENTATION = 500  # keeps the search for a line's start short in a file of one line
 

@@ -9,10 +9,10 @@ from typing import Any
 import yaml
 
 from ...text.languages import is_language
+from ...text.messages.icu import Apostrophes, has_choice, read_pattern
+from ...text.messages.patterns import TOO_DEEP, check_nesting
 from .document import KeyedDocument
 from .forms import mark_forms
-from .icu import Apostrophes, has_choice, read_pattern
-from .patterns import TOO_DEEP, check_nesting
 from .trees import Label, Node, Tree, Value
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)

@@ -30,7 +30,7 @@ def lines(template, forms):
         ("de", {"one": "one DOG", "other": "%d DOGs"}),
         ("ja", {"other": "%d DOGs"}),
         ("pl", {"one": "one DOG", "few": "%d DOGs", "many": "%d DOGs", "other": "%d DOGs"}),
-        ("ru", dict.fromkeys(("one", "few", "many", "other"), "%d DOGs")),  # its "one" also serves 21
+        ("ru", {"one": "%d DOG"} | dict.fromkeys(("few", "many", "other"), "%d DOGs")),  # "one" serves 21
         ("tlh", {"one": "one DOG", "other": "%d DOGs"}),
     ],
 )
@@ -59,9 +59,9 @@ def test_an_exact_count_stands_for_a_category_that_serves_no_other(translated):
     assert output == '{"a": "{n, plural, =1{DOG} few{# DOGs} many{# DOGs} other{# DOGs}}"}'
 
 
-def test_codes_reach_the_model_as_placeholders_and_branches_as_segments(opened):
+def test_codes_reach_the_model_as_placeholders_and_branches_as_sentences(opened):
     icu = '{"a": "On {d, date, short}: {n, plural, one {# dog} other {# dogs}}"}'
-    assert opened("a.json", icu).sources == ["On {d_date_short}: {n_choice}", "{n} dog", "{n} dogs"]
+    assert opened("a.json", icu).sources == ["On {d_date_short}: {n} dog", "On {d_date_short}: {n} dogs"]
     assert opened("a.ftl", "a = { $x } or { x }\nb = { $x }").sources == ["{x} or {x1}"]
 
 

@@ -127,7 +127,7 @@ def test_either_file_of_a_pair_is_a_memory(tmp_path, source, target, template):
     for path, text in zip(paths, ("dog", "Hund"), strict=True):
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(template.format(text))
-    assert [read_entries(path, "en", "de") for path in paths] == [[Entry("a", "dog", "Hund")]] * 2
+    assert [read_entries(path, "en", "de") for path in paths] == [[Entry("a", "dog", "Hund", "a")]] * 2
     assert without_partners(paths, "en", "de") == paths[:1]
     with pytest.raises(ValueError, match=r"counterpart|found 'a'"):
         read_entries(paths[0], "en", "fr")
@@ -138,7 +138,10 @@ def test_a_pairs_entries_are_the_segments_that_its_documents_ask_for(tmp_path, o
     (tmp_path / "en.ftl").write_text(source)
     (tmp_path / "de.ftl").write_text("c = { $y } Katze\na = {$n ->\n *[other] {$n} Hunde\n [one] Hund\n }")
     entries = read_entries(tmp_path / "de.ftl", "en", "de")
-    assert entries == [Entry("a.one", "dog", "Hund"), Entry("a.other", "{n} dogs", "{n} Hunde")]
+    assert entries == [
+        Entry("a.one", "dog", "Hund", "a.one", "one"),
+        Entry("a.other", "{n} dogs", "{n} Hunde", "a.other", "other"),
+    ]
     assert opened("a.ftl", source).sources[:2] == [entry.source for entry in entries]
     assert "1 with no target, 1 with other codes" in caplog.text
 
@@ -153,7 +156,7 @@ def test_a_message_that_does_not_parse_is_counted_as_skipped(tmp_path, caplog):
 def test_lists_of_different_lengths_are_not_paired(tmp_path):
     (tmp_path / "en.json").write_text('{"a": ["cat", "dog"], "b": ["dog"]}')
     (tmp_path / "de.json").write_text('{"a": ["Hund"], "b": ["Hund"]}')
-    assert read_entries(tmp_path / "en.json", "en", "de") == [Entry("b.0", "dog", "Hund")]
+    assert read_entries(tmp_path / "en.json", "en", "de") == [Entry("b.0", "dog", "Hund", "b.0")]
 
 
 def test_json_lines_are_no_pair_whatever_their_names(tmp_path):

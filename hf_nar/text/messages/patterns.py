@@ -12,6 +12,10 @@ class Code(NamedTuple):
 
     raw: str
     name: str = ""  # for its stand-in; by default, the words in `raw`
+    elsewhere: str = ""  # for a plural's #, what says the same outside that plural's own branches
+
+    def is_count_of(self, argument: str) -> bool:
+        return bool(self.elsewhere) and self.name == argument
 
 
 class Element(NamedTuple):
@@ -41,9 +45,11 @@ class Choice(NamedTuple):
     closing: str
     is_plural: bool = False
     is_ordinal: bool = False
+    can_nest: bool = True  # its branches can hold whatever a message can
 
 
 Part = str | Code | Element | Choice
+Written = list[str | Code]  # a translation, whose text is yet to be escaped
 # Writes a run of text in the message's syntax, given whether the run starts and whether it ends its pattern.
 Escape = Callable[[str, bool, bool], str]
 

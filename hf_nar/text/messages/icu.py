@@ -6,8 +6,8 @@ from functools import partial
 
 from .patterns import Branch, Choice, Code, Part, Pattern, check_nesting
 
-_CHOICE = re.compile(r"\{\s*([\w.-]+)\s*,\s*(plural|selectordinal|select|choice)\s*,(?:\s*offset:\s*\d+)?")
-_ARGUMENT = re.compile(r"\{\s*[\w.-]+\s*(?:,[^{}]*)?\}")
+_CHOICE = re.compile(r"\{\s*([\w.-]+)\s*,\s*(plural|selectordinal|select|choice)\s*,(\s*offset:\s*\d+)?")
+_ARGUMENT = re.compile(r"\{\s*(?:([\w.-]+)\s*,\s*number\s*|[\w.-]+\s*(?:,[^{}]*)?)\}")
 _LABEL = re.compile(r"\s*(=?[\w.-]+)\s*\{")
 _LIMIT = re.compile(r"\|?\s*(-?[\d.∞]+[#<≤])")
 _END = re.compile(r"\s*\}")
@@ -70,8 +70,8 @@ class _Parser:
     def __init__(self, text: str, apostrophes: Apostrophes) -> None:
         self._text, self._apostrophes, self._position = text, apostrophes, 0
 
-    def pattern(self, depth: int, ends: str, counted: str | None) -> Pattern:
-        """Read up to one of `ends`. Inside a plural, # stands for the argument `counted`."""
+    def pattern(self, depth: int, ends: str, counted: Code | None) -> Pattern:
+        """Read up to one of `ends`. Inside a plural, # is the code `counted`."""
         check_nesting(depth)
         parts: list[Part] = []
         while self._position < len(self._text) and self._text[self._position] not in ends:
@@ -80,11 +80,11 @@ class _Parser:
             return Pattern(parts, _escape_in_java_choice)
         return Pattern(parts, partial(_escape, self._apostrophes, "{}#" if counted else "{}"))
 
-    def _parts(self, depth: int, counted: str | None) -> list[Part]:
+    def _parts(self, depth: int, counted: Code | None) -> list[Part]:
         if found := self._take(_CHOICE):
             return [self._choice(found, depth + 1, counted)]
         if found := self._take(_ARGUMENT):
-            return [Code(found[0])]
+            return [Code(found[0], found[1] or "")]
         if self._apostrophes is not Apostrophes.NONE:
             if self._text.startswith("''", self._position):
                 self._position += 2
@@ -94,21 +94,24 @@ class _Parser:
         words = self._expect(_WORDS)[0]
         if words in "{}":
             raise ValueError("its braces do not match")
-        return [Code(words, counted)] if words == "#" and counted else _with_codes(words)
+        return [counted] if words == "#" and counted else _with_codes(words)
 
-    def _choice(self, start: re.Match[str], depth: int, counted: str | None) -> Choice:
-        name, kind = start.groups()
+    def _choice(self, start: re.Match[str], depth: int, counted: Code | None) -> Choice:
+        name, kind, offset = start.groups()
         is_plural = kind in ("plural", "selectordinal")
+        if is_plural:
+            elsewhere = f"{{{name}, plural,{offset} other {{#}}}}" if offset else f"{{{name}, number}}"
+            counted = Code("#", name, elsewhere)
         branches = []
         while not (end := self._take(_END)):
             label = self._expect(_LIMIT if kind == "choice" else _LABEL)
-            pattern = self.pattern(depth, "|}" if kind == "choice" else "}", name if is_plural else counted)
+            pattern = self.pattern(depth, "|}" if kind == "choice" else "}", counted)
             branches.append(
                 Branch(label[1], label[0], pattern, "" if kind == "choice" else self._expect(_END)[0])
             )
         if is_plural and all(branch.label != "other" for branch in branches):
             raise ValueError("its plural has no 'other' branch")
-        return Choice(name, start[0], branches, end[0], is_plural, kind == "selectordinal")
+        return Choice(name, start[0], branches, end[0], is_plural, kind == "selectordinal", kind != "choice")
 
     def _take(self, token: re.Pattern[str]) -> re.Match[str] | None:
         found = token.match(self._text, self._position)
