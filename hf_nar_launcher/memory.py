@@ -18,12 +18,19 @@ def add_parser(commands: Any) -> None:
         return parser
 
     parser = action("build", "Compute a memory's keys and save them as a store. Run it again to resume.")
-    parser.add_argument("files", nargs="+", metavar="FILE", help="files or stores, in order of priority")
+    parser.add_argument(
+        "files", nargs="*", metavar="FILE", help="files or stores, in order of priority (none: start empty)"
+    )
     options.add_model(parser)
     options.add_languages(parser)
     parser.add_argument("-o", "--output", required=True, metavar="STORE")
     parser.add_argument(
         "--ngram", type=options.positive_int, metavar="N", help="default: 1, or a store's own"
+    )
+    parser.add_argument(
+        "--keep-duplicates",
+        action=argparse.BooleanOptionalAction,
+        help="let all entries with one source vote, not only the newest (default: no, or a store's own)",
     )
     parser.add_argument(
         "--overwrite", action="store_true", help="replace another store that is in the folder"
@@ -54,7 +61,7 @@ def add_parser(commands: Any) -> None:
     parser = action("tune", "Choose n and the retrieval settings by BLEU, and save them with the store.")
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("--model", help="default: the name that the store was built with")
-    parser.add_argument("--device", help="such as cpu or cuda:1 (default: a GPU if there is one)")
+    options.add_device(parser)
     parser.add_argument("--validation", metavar="FILE", help="default: pairs held out of the store meanwhile")
     parser.add_argument(
         "--limit", type=options.positive_int, default=300, metavar="N", help="default: 300 pairs"

@@ -1,10 +1,11 @@
 """What an earlier release saved must still open. Never regenerate these files: add new ones beside them.
 
-`cmlm` and its kin are `tests.tiny.parallel_model` at a smaller size, and `store` was built with `cmlm`.
+`cmlm` and its kin are `tests.tiny.parallel_model` at a smaller size, and each `store` was built with `cmlm`.
 """
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,8 @@ import torch
 from transformers import AutoModel, pipeline
 
 from hf_nar import Datastore, KNNConfig
+from hf_nar.families.identity import ModelIdentity
+from hf_nar.retrieval import storage
 from hf_nar.retrieval.keys import KeyMaker
 from tests.tiny import PARALLEL_FAMILIES
 
@@ -66,3 +69,30 @@ def test_a_store_opens_whole_and_its_keys_are_still_those_of_its_model():
     (computed,) = KeyMaker(model, store.inner.retriever_for(model).codec, 2).compute(list(store)[:1])
     for saved, now in zip(store.inner.contents.parts[0].keys_of(0), computed, strict=True):
         assert saved == pytest.approx(now, abs=1e-2)
+
+
+def test_a_store_of_format_1_is_left_as_it_is_until_it_is_saved(tmp_path):
+    folder = shutil.copytree(SAVED / "store", tmp_path / "store")
+    files, store = sorted(folder.iterdir()), Datastore.from_pretrained(folder)
+    before = store.inner.contents
+    assert [match.entry for match in before.memory.similar("old cat")] == [2, 1]
+    assert (sorted(folder.iterdir()), storage.saved_version(folder)) == (files, 1)
+    store.save_pretrained(folder)
+    after = storage.read(folder).contents
+    assert (storage.saved_version(folder), len(after.known_shards)) == (2, 1)
+    assert [part.table for part in after.parts] == [part.table for part in before.parts]
+    assert (after.keys_digest, after.knn_config) == (before.keys_digest, before.knn_config)
+
+
+def test_a_store_of_format_2_opens_whole():
+    contents = Datastore.from_pretrained(SAVED.with_name("format-2") / "store").inner.contents
+    assert list(contents.entries) == [
+        ("a", "red dog", "rot hund", "", "", ""),
+        ("b", "red dog", "rot katze", "", "", ""),
+        ("c", "old tree", "alt baum", "menu", "one", "2024-05-06T07:08:09Z"),
+    ]
+    assert (contents.ngram, contents.knn_config, contents.keep_duplicates) == (2, KNNConfig(k=3), True)
+    assert [part.key_count for part in contents.parts] == [6, 0]
+    assert contents.model.matches(ModelIdentity.of(AutoModel.from_pretrained(SAVED / "cmlm")))
+    assert [match.entry for match in contents.memory.similar("old red dog")] == [1, 0, 2]
+    assert contents.memory.exact_match("old tree").id == "c"

@@ -2,8 +2,6 @@
 
 import argparse
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
@@ -17,7 +15,7 @@ from ..formats.registry import formats_of
 from ..formats.tmx import tmx_lines
 from ..formats.writing import write_whole
 from ..pipeline.setup import DEFAULT_BATCH_SIZE
-from ..retrieval import storage
+from ..retrieval import hub, storage
 from ..retrieval.store import Store, find_store, read_memories
 from . import options
 
@@ -26,19 +24,22 @@ _WRITERS = {"jsonl": json_lines, "tmx": tmx_lines}
 
 def build(arguments: argparse.Namespace) -> None:
     """Compute a memory's keys and save them as a store. Run it again to resume."""
-    first, output = find_store(arguments.files[0]), Path(arguments.output)
+    first = find_store(arguments.files[0]) if arguments.files else None
+    output = Path(arguments.output)
     is_own_input = any(Path(name).resolve() == output.resolve() for name in arguments.files)
     if storage.is_store(output) and not (is_own_input or arguments.overwrite):
         raise ValueError(f"{output} is a store already. Use hf-nar memory add, or --overwrite to replace it.")
     src_lang, tgt_lang = _languages(arguments, first)
     model, tokenizer = options.load_model(arguments)
     settings: dict[str, Any] = {"ngram": arguments.ngram or 1, "prefix": arguments.prefix}
+    settings["keep_duplicates"] = arguments.keep_duplicates
     if first is not None:
         settings |= {"ngram": arguments.ngram or first.ngram, "knn_config": first.knn_config}
+        if arguments.keep_duplicates is None:
+            settings["keep_duplicates"] = first.contents.keep_duplicates
         if arguments.prefix is None and ModelIdentity.of(model).matches(first.contents.model):
             settings["prefix"] = first.contents.prefix
-    # A store that is rebuilt in place goes by its name, so that another writer's changes are seen.
-    memories = arguments.files if is_own_input else _with_first(arguments.files, first)
+    memories = _with_first(arguments.files, first)
     store = Store.build(
         model, tokenizer, memories, src_lang=src_lang, tgt_lang=tgt_lang, output_dir=output, **settings
     )
@@ -67,7 +68,8 @@ def export(arguments: argparse.Namespace) -> None:
 
 def info(arguments: argparse.Namespace) -> None:
     """Describe a store."""
-    store = Store.load(arguments.store)
+    folder = hub.locate(arguments.store)
+    store = Store.open(folder, arguments.store)
     contents = store.contents
     settings = [f"{name}={value}" for name, value in asdict(store.knn_config).items() if value is not None]
     facts = {
@@ -75,11 +77,12 @@ def info(arguments: argparse.Namespace) -> None:
         "languages": f"{store.src_lang} to {store.tgt_lang}",
         "model": contents.model,
         "n-gram": store.ngram,
-        "keys": sum(part.offsets[-1] for part in contents.parts),
+        "keys": sum(part.key_count for part in contents.parts),
         "entries with keys on demand": sum(len(part) for part in contents.parts if not part.has_keys),
         "search": "faiss index" if contents.index else "exact",
         "settings": ", ".join(settings) or "calibrated",
-        "format version": storage.FORMAT_VERSION,
+        "entries with the same source": "all are kept" if contents.keep_duplicates else "the newest counts",
+        "format version": storage.saved_version(folder),
     }
     for name, value in facts.items():
         print(f"{name}: {value}")
@@ -89,18 +92,17 @@ def add(arguments: argparse.Namespace) -> None:
     """Add entries to a store and print their ids. They overrule older entries with the same source."""
     if not arguments.files and not arguments.pair:
         raise ValueError("Give a file to add, or --pair SOURCE TARGET.")
-    with _editing(arguments.store) as store:
-        ids = store.add([arguments.pair, *arguments.files] if arguments.pair else arguments.files)
-    print(*ids, sep="\n")
+    memories = [arguments.pair, *arguments.files] if arguments.pair else arguments.files
+    for entry_id in Store.load(_store_folder(arguments.store)).add(memories, durable=True):
+        print(entry_id)
 
 
 def remove(arguments: argparse.Namespace) -> None:
     """Remove entries from a store, text and keys alike, and print their ids."""
     if not arguments.ids and not arguments.source:
         raise ValueError("Give the ids to remove, or --source TEXT.")
-    with _editing(arguments.store) as store:
-        ids = store.remove(arguments.ids, sources=arguments.source)
-    print(*ids, sep="\n")
+    store = Store.load(_store_folder(arguments.store))
+    print(*store.remove(arguments.ids, sources=arguments.source, durable=True), sep="\n")
 
 
 def tune(arguments: argparse.Namespace) -> None:
@@ -144,18 +146,10 @@ def _store_folder(name: str) -> Path:
     return Path(name)
 
 
-@contextmanager
-def _editing(name: str) -> Iterator[Store]:
-    folder = _store_folder(name)
-    with storage.writing(folder):
-        store = Store.load(folder)
-        yield store
-        store.save(folder)
-
-
 def _languages(arguments: argparse.Namespace, store: Store | None) -> tuple[str, str]:
     if store is not None:
         return arguments.src or store.src_lang, arguments.tgt or store.tgt_lang
     if not (arguments.src and arguments.tgt):
-        raise ValueError(f"Reading {arguments.files[0]} needs both languages: give --src and --tgt.")
+        task = f"Reading {arguments.files[0]}" if arguments.files else "An empty store"
+        raise ValueError(f"{task} needs both languages: give --src and --tgt.")
     return arguments.src, arguments.tgt

@@ -21,6 +21,8 @@ def run(arguments: argparse.Namespace) -> None:
     recipe = read_recipe(arguments.recipe, arguments.set + flags)
     languages = arguments.src, arguments.tgt
     pairs = read_memories(arguments.data, *languages)
+    if not pairs:
+        raise ValueError(f"{', '.join(arguments.data)}: It has no entries.")
     validation = arguments.validation and read_entries(arguments.validation, *languages, "validation")
     if arguments.model:
         model, tokenizer = options.load_model(arguments)

@@ -121,10 +121,11 @@ def apply(choice: Choice, model: PreTrainedModel, tokenizer: PreTrainedTokenizer
     """Save `choice` with the store in `folder`. Another n needs new keys."""
     store = Store.load(folder)
     if choice.ngram == store.ngram:
-        store.set_contents(replace(store.contents, knn_config=choice.config))
-        store.save(folder)
+        store.configure(choice.config)
         return
-    same = {name: getattr(store.contents, name) for name in ("src_lang", "tgt_lang", "prefix")}
+    same = {
+        name: getattr(store.contents, name) for name in ("src_lang", "tgt_lang", "prefix", "keep_duplicates")
+    }
     Store.build(
         model, tokenizer, folder, ngram=choice.ngram, knn_config=choice.config, output_dir=folder, **same
     )

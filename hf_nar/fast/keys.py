@@ -9,7 +9,7 @@ from ..retrieval.keys import KeyMaker
 from ..retrieval.retriever import Retriever
 from .passes import Rows, TreeDecoder
 
-_made: WeakKeyDictionary[Retriever, "LeanKeyMaker"] = WeakKeyDictionary()
+_made: WeakKeyDictionary[KeyMaker, "LeanKeyMaker"] = WeakKeyDictionary()
 
 
 class LeanKeyMaker(KeyMaker):
@@ -34,6 +34,7 @@ class LeanKeyMaker(KeyMaker):
 
 
 def key_maker_for(retriever: Retriever, ngram: int, weights: Weights) -> LeanKeyMaker:
-    if retriever not in _made or _made[retriever].weights is not weights:
-        _made[retriever] = LeanKeyMaker(retriever, ngram, weights)
-    return _made[retriever]
+    maker = retriever.maker  # which outlasts the store's edits
+    if maker not in _made or _made[maker].weights is not weights:
+        _made[maker] = LeanKeyMaker(retriever, ngram, weights)
+    return _made[maker]

@@ -8,6 +8,7 @@ import torch
 from torch.nn import functional
 
 from ..families.weights import Weights
+from ..retrieval.keys import KeyMaker
 from ..retrieval.retriever import Retriever
 from .int8 import Int8Linear
 
@@ -16,7 +17,7 @@ MIN_SIMILARITY = 0.3
 # The share of a memory's tokens that occur once estimates how many of a new sentence's it lacks.
 _MAX_UNSEEN = 0.005
 
-_made: WeakKeyDictionary[Retriever, tuple[Weights, "Shortlist | None"]] = WeakKeyDictionary()
+_made: WeakKeyDictionary[KeyMaker, tuple[Weights, list[str], "Shortlist | None"]] = WeakKeyDictionary()
 
 
 class Shortlist:
@@ -60,8 +61,9 @@ def shortlist_for(retriever: Retriever, weights: Weights) -> Shortlist | None:
 
     None if the stored keys are too few to show the domain's vocabulary, or if little would be saved.
     """
-    if retriever not in _made or _made[retriever][0] is not weights:
+    maker, keyed = retriever.maker, [part.name for part in retriever.contents.parts if part.has_keys]
+    if maker not in _made or _made[maker][0] is not weights or _made[maker][1] != keyed:
         counts = retriever.token_counts(len(weights.output_weight))
         is_useful = (counts == 1).sum() < _MAX_UNSEEN * counts.sum() and (counts > 0).mean() < 0.5
-        _made[retriever] = weights, Shortlist(weights, np.flatnonzero(counts)) if is_useful else None
-    return _made[retriever][1]
+        _made[maker] = weights, keyed, Shortlist(weights, np.flatnonzero(counts)) if is_useful else None
+    return _made[maker][2]

@@ -13,7 +13,7 @@ from ..text.languages import find_language, same_language
 from .control_characters import ControlsMarked, unless_marked
 from .language_tags import language_tag
 from .reading import open_unpacked
-from .units import LACKS_LANGUAGE, Unit, missing_languages
+from .units import LACKS_LANGUAGE, NoEntries, Unit, missing_languages
 from .xml import NOT_XML, PARSER_OPTIONS, clear_errors, plain_text
 
 logger = logging.getLogger(__name__)
@@ -28,9 +28,8 @@ def read_tmx(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
     labels_seen: dict[str, None] = {}
     target_labels: set[str] = set()
     with open_unpacked(path) as file, clear_errors():
-        for number, (_, unit) in enumerate(
-            etree.iterparse(ControlsMarked(file), tag="{*}tu", **PARSER_OPTIONS), 1
-        ):
+        parser = etree.iterparse(ControlsMarked(file), tag="{*}tu", **PARSER_OPTIONS)
+        for number, (_, unit) in enumerate(parser, 1):
             # TMX 1.1 has lang where later versions have xml:lang.
             labelled = [
                 (tuv.get(_XML_LANG) or tuv.get("lang", ""), tuv) for tuv in unit.iterchildren("{*}tuv")
@@ -49,7 +48,8 @@ def read_tmx(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
             while unit.getprevious() is not None:
                 del unit.getparent()[0]
     if not labels_seen:
-        raise ValueError("It has no TMX translation units.")
+        is_tmx = etree.QName(parser.root).localname == "tmx"
+        raise (NoEntries if is_tmx else ValueError)("It has no TMX translation units.")
     if not all(any(same_language(side, label) for label in labels_seen) for side in (src_lang, tgt_lang)):
         raise ValueError(missing_languages(src_lang, tgt_lang, labels_seen))
     # en-US and en-GB sources make one memory, but pt-BR and pt-PT targets do not.

@@ -57,8 +57,8 @@ def fingerprint(setup: Setup, *options: Any) -> str:
     settings = [version("hf-nar"), ModelIdentity.of(setup.model).digests, setup.languages, options]
     settings.append(setup.glossary and setup.glossary.digest)
     digest = hashlib.sha256(ascii([*settings, setup.store is not None and setup.store.knn_config]).encode())
-    for entry in setup.store or ():
-        digest.update(ascii(entry[1:]).encode())
+    if setup.store is not None:
+        digest.update(setup.store.contents.memory.index.digest().encode())
     return digest.hexdigest()[:16]
 
 

@@ -16,7 +16,7 @@ from ..families.tags import group_by_own_tag, target_tags
 from ..formats.glossaries.reading import read_glossaries
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import unwrapped
-from ..retrieval.store import Store, as_memory_list, check_languages, find_store
+from ..retrieval.store import Store, check_languages, with_stores_open
 from ..text.terms import Glossary
 from ..text.usage import Usage
 from .backends.backend import Task
@@ -57,9 +57,8 @@ class Setup:
 
         A single store brings its languages and prefix. Any other memory is read into a new one.
         """
-        memory = unwrapped(memory)
-        memories = [] if memory is None else as_memory_list(memory)
-        store = find_store(memories[0]) if len(memories) == 1 else None
+        memories = [] if memory is None else with_stores_open(unwrapped(memory))
+        store = memories[0] if len(memories) == 1 and isinstance(memories[0], Store) else None
         if store is not None:
             store.check_model(model)
             src_lang, tgt_lang = src_lang or store.src_lang, tgt_lang or store.tgt_lang
@@ -69,15 +68,8 @@ class Setup:
         if memories and store is None:
             if not (src_lang and tgt_lang):
                 raise ValueError("Reading a memory needs both languages: give src_lang and tgt_lang.")
-            on_demand = KNNConfig(scope="similar")
-            store = Store.build(
-                model,
-                tokenizer,
-                memory,
-                src_lang=src_lang,
-                tgt_lang=tgt_lang,
-                prefix=prefix,
-                knn_config=on_demand,
+            store = Store.on_demand(
+                model, tokenizer, memories, src_lang=src_lang, tgt_lang=tgt_lang, prefix=prefix
             )
         needs_own_tags = tgt_lang is None and prefix is None and bool(target_tags(tokenizer))
         codec = Codec(model, tokenizer, src_lang, tgt_lang, "" if needs_own_tags else prefix)
@@ -113,9 +105,10 @@ class Setup:
         """
         results: dict[int, list[Translation]] = {}
         for setup, group in self._by_target(texts):
-            task = Task(self.model, setup.codec, self.store, knn_config, generate_options)
             own_usages = [usages[place] for place in group if usages]
             with _model_locks.setdefault(self.model, threading.Lock()):
+                store = None if self.store is None else self.store.snapshot()
+                task = Task(self.model, setup.codec, store, knn_config, generate_options)
                 translator = Translator(task, setup.languages, self.glossary)
                 results.update(zip(group, translator([*group.values()], batch_size, own_usages), strict=True))
         return [results[place] for place in range(len(texts))]

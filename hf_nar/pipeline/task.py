@@ -1,6 +1,7 @@
 """The translation pipeline, which transformers 5 no longer has."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -11,15 +12,15 @@ import transformers.pipelines
 from transformers import Pipeline
 
 from ..families.loading import AutoModelForTranslation, suit_precision
-from ..retrieval.datastore import Datastore
-from ..retrieval.store import as_memory_list
 from . import explanation
 from .glossary_cache import GlossaryCache
+from .memory_state import MemoryState
 from .setup import DEFAULT_BATCH_SIZE, Setup
 from .translation import log_flags
 
 _TASK_WITH_LANGUAGES = re.compile(r"translation_(.+?)_to_(.+)")
 _BATCHES_READ_AHEAD = 8  # of a stream, to have something to sort by length
+_SETUP_ARGUMENTS = ("src_lang", "tgt_lang", "prefix", "memory")
 # Arguments of pipeline() or of the pipeline in transformers 4 that have nothing to do here.
 _IGNORED = ("local_files_only", "truncation", "return_text", "num_workers")
 
@@ -51,11 +52,11 @@ class TranslationPipeline(Pipeline):
         super().__init__(*args, **kwargs)
         suit_precision(self.model)
         self._texts_per_batch = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
-        self._last_setup: tuple[tuple[Any, ...], Setup] | None = None
+        self._last_setup: tuple[tuple[Any, ...], MemoryState, Setup] | None = None
         self._glossaries = GlossaryCache()
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
             # Report a bad language, memory or glossary now, not at the first call.
-            setup = self._setup(*(kwargs.get(name) for name in ("src_lang", "tgt_lang", "prefix", "memory")))
+            setup = self._setup(*(kwargs.get(name) for name in _SETUP_ARGUMENTS))
             self._glossaries.get(self._forward_params.get("glossary"), setup.languages)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
@@ -80,8 +81,23 @@ class TranslationPipeline(Pipeline):
         return self.__dict__ | {"_last_setup": None, "_glossaries": GlossaryCache()}
 
     def _stream(self, texts: Iterator[str], batch_size: int, kwargs: dict[str, Any]) -> Iterator[Any]:
-        while window := list(islice(texts, batch_size * _BATCHES_READ_AHEAD)):
-            yield from super().__call__(_Texts(window, batch_size), **kwargs)
+        """Translate ahead of the reader, and again what it has yet to read when the store is edited."""
+        size = most = batch_size * _BATCHES_READ_AHEAD
+        given = self._forward_params | self._sanitize_parameters(**kwargs)[1]
+        waiting: deque[str] = deque()
+        while True:
+            waiting += islice(texts, max(size - len(waiting), 0))
+            if not waiting:
+                return
+            store = self._setup(*(given.get(name) for name in _SETUP_ARGUMENTS)).store
+            before = None if store is None else store.fingerprint
+            window, size = list(islice(waiting, size)), min(2 * size, most)
+            for result in super().__call__(_Texts(window, batch_size), **kwargs | given):
+                waiting.popleft()
+                yield result
+                if store is not None and store.fingerprint != before:
+                    size = 1  # a reader who corrects each segment would waste the rest
+                    break
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         kwargs |= kwargs.pop("generate_kwargs", None) or {}
@@ -127,15 +143,13 @@ class TranslationPipeline(Pipeline):
     def _setup(self, src_lang: str | None, tgt_lang: str | None, prefix: str | None, memory: Any) -> Setup:
         """The setup for these arguments.
 
-        The last is kept between calls, so that a file is read once and its keys stay cached.
+        The last is kept between calls, so that a memory is read again only if it has changed.
         """
-        stores = [one.inner for one in as_memory_list(memory) if isinstance(one, Datastore)]
-        arguments = (self.model, self.tokenizer, src_lang, tgt_lang, prefix, memory)
-        # Several memories are merged into a copy, which must follow its stores' changes.
-        state, last = (arguments, [store.contents.parts for store in stores]), self._last_setup
-        if last is None or last[0] != state:
-            self._last_setup = last = state, Setup.of(*arguments)
-        return last[1]
+        arguments, last = (self.model, self.tokenizer, src_lang, tgt_lang, prefix), self._last_setup
+        if last is None or last[0] != arguments or not last[1].is_that_of(memory):
+            state = MemoryState(memory, src_lang, tgt_lang)
+            self._last_setup = last = arguments, state, Setup.of(*arguments, memory)
+        return last[2]
 
 
 class _TaskAliases(dict[str, str]):

@@ -2,8 +2,9 @@
 
 import logging
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +13,29 @@ import pyarrow as pa
 from tqdm.auto import tqdm
 
 from ..families.processes import Processes
-from ..text.entries import Entry
+from ..text.entries import Entry, canonical
 from . import storage
+from .contents import Contents
 from .keys import KeyMaker
-from .parts import Part, digest, key_columns
+from .parts import Keys, Part, digest, key_columns
 
 logger = logging.getLogger(__name__)
 
 
 def add_keys(
-    parts: Sequence[Part], maker: KeyMaker, keys_digest: str, folder: Path, processes: Processes
+    parts: Sequence[Part],
+    maker: KeyMaker,
+    keys_digest: str,
+    folder: Path,
+    processes: Processes,
+    donors: Sequence[Contents] = (),
 ) -> list[Part]:
     """The parts, each with its keys.
 
-    Parts that `folder` already has are not computed again, so a killed build resumes.
+    Parts that `folder` already has are not computed again, so a killed build resumes. Nor are the keys that
+    one of the `donors` has.
     """
+    donors = [one for one in donors if one.keys_digest == keys_digest and any(p.has_keys for p in one.parts)]
     names = {part: digest(keys_digest, part.name) for part in parts if not part.has_keys}
     ours = list(names)[processes.rank :: processes.count]
     with tqdm(
@@ -39,7 +48,7 @@ def add_keys(
         for part in ours:
             if storage.finished_part(folder, names[part], len(part)) is None:
                 with storage.publishing(storage.part_path(folder, names[part])) as draft:
-                    _map_to_file(part, maker, names[part], draft)
+                    _map_to_file(part, partial(_keys, maker, donors), names[part], draft)
             progress.update(len(part))
     processes.wait()
 
@@ -51,11 +60,23 @@ def add_keys(
     return [built.get(part, part) for part in parts]
 
 
-def _map_to_file(part: Part, maker: KeyMaker, name: str, path: Path) -> None:
+def _keys(maker: KeyMaker, donors: Sequence[Contents], entries: list[Entry]) -> list[Keys]:
+    known = {}
+    for donor in donors:
+        for number, entry in donor.memory.with_sources({canonical(one.source) for one in entries}).items():
+            part, row = donor.entries.locate(number)
+            if part.has_keys:
+                known[entry.source, entry.target] = part.keys_of(row)
+    missing = [entry for entry in entries if (entry.source, entry.target) not in known]
+    computed = iter(maker.compute(missing) if missing else [])
+    return [known.get((entry.source, entry.target)) or next(computed) for entry in entries]
+
+
+def _map_to_file(part: Part, keys_of: Callable[[list[Entry]], list[Keys]], name: str, path: Path) -> None:
     import datasets  # slow to import, and translating does without it
 
     def with_keys(batch: pa.Table) -> pa.Table:
-        keys = maker.compute([Entry(**row) for row in batch.to_pylist()])
+        keys = keys_of([Entry(**row) for row in batch.to_pylist()])
         for column, values in key_columns(keys).items():
             batch = batch.append_column(column, values)
         return batch

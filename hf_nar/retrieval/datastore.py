@@ -22,7 +22,8 @@ class Entry(NamedTuple):
 class Datastore:
     """Past translations, and the keys by which one model finds them.
 
-    Make one with `Datastore.build` or `Datastore.from_pretrained`.
+    Make one with `Datastore.build` or `Datastore.from_pretrained`. Threads may share it, and it follows
+    what other processes save in its folder.
     """
 
     def __init__(self, inner: Store) -> None:
@@ -41,6 +42,7 @@ class Datastore:
         knn_config: KNNConfig | None = None,
         prefix: str | None = None,
         output_dir: Folder | None = None,
+        keep_duplicates: bool = False,
     ) -> "Datastore":
         """Compute the keys of a memory. Under `accelerate launch`, call it in every process.
 
@@ -51,12 +53,14 @@ class Datastore:
             knn_config: Saved with the store. With `scope="similar"`, no key is computed until it is needed.
             prefix: Text to put before each source, in place of the model family's own.
             output_dir: Where to save the store as it is built. A killed build resumes there.
+            keep_duplicates: Let all entries with one source vote, as the papers do, not only the newest.
         """
         settings: dict[str, Any] = {
             "ngram": ngram,
             "knn_config": knn_config,
             "prefix": prefix,
             "output_dir": output_dir,
+            "keep_duplicates": keep_duplicates,
         }
         return cls(
             Store.build(

@@ -10,8 +10,9 @@ from huggingface_hub.errors import EntryNotFoundError, RepositoryNotFoundError
 from ..families.loading import naming_hub_obstacles
 from ..formats.files import is_hub_name
 from . import storage
+from .contents import Contents
 
-_STORE_FILES = [storage.MANIFEST, "part-*.arrow", "index-*.faiss", "tokenizer-*/*"]
+_STORE_FILES = [storage.MANIFEST, "part-*.arrow", "text-*.arrow", "index-*.faiss", "tokenizer-*/*"]
 
 
 def locate(name: str, subfolder: str | None = None, **hub_options: Any) -> Path:
@@ -59,7 +60,7 @@ def upload(
     return api.upload_folder(repo_id=repo_id, folder_path=folder, ignore_patterns=ignored, **commit_options)
 
 
-def upload_store(contents: storage.Contents, repo_id: str, **options: Any) -> huggingface_hub.CommitInfo:
+def upload_store(contents: Contents, repo_id: str, **options: Any) -> huggingface_hub.CommitInfo:
     with TemporaryDirectory(prefix="hf-nar-") as name:
         folder = Path(name)
         storage.write(folder, contents)
@@ -67,7 +68,7 @@ def upload_store(contents: storage.Contents, repo_id: str, **options: Any) -> hu
         return upload(folder, repo_id, delete_patterns=_STORE_FILES, **options)
 
 
-def _card(contents: storage.Contents, repo_id: str) -> str:
+def _card(contents: Contents, repo_id: str) -> str:
     metadata = huggingface_hub.ModelCardData(library_name="hf-nar", tags=["translation-memory", "knn-mt"])
     return f"""---
 {metadata.to_yaml()}

@@ -36,7 +36,7 @@ def has_faiss() -> bool:
 
 
 def needs_index(parts: Sequence[Part]) -> bool:
-    return sum(part.offsets[-1] for part in parts) > EXACT_SEARCH_LIMIT
+    return sum(part.key_count for part in parts) > EXACT_SEARCH_LIMIT
 
 
 @dataclass
@@ -53,7 +53,7 @@ class KeyIndex:
     def covering(cls, parts: Sequence[Part], saved: IndexFile | None) -> "KeyIndex":
         """The saved index brought up to date, or a newly trained one."""
         faiss = _import_faiss()
-        parts = [part for part in parts if part.offsets[-1]]
+        parts = [part for part in parts if part.key_count]
         index = None
         if saved:
             flags = faiss.IO_FLAG_MMAP if is_current(saved, parts) else 0  # a mapped index is read-only
@@ -107,7 +107,7 @@ class KeyIndex:
 
 
 def is_current(saved: IndexFile, parts: Sequence[Part]) -> bool:
-    return set(saved.slots) - {None} == {part.name for part in parts if part.offsets[-1]}
+    return set(saved.slots) - {None} == {part.name for part in parts if part.key_count}
 
 
 def _import_faiss() -> Any:

@@ -1,11 +1,8 @@
 """A store put to work with one model."""
 
-import heapq
-import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -17,19 +14,18 @@ from ..families.codec import Codec
 from ..families.processes import Processes
 from .building import add_keys
 from .config import Settings
+from .contents import Contents
 from .cycles import allowed_repeats, count_repeats
 from .index import KeyIndex, needs_index
 from .keys import KeyMaker
-from .memory import Match, TranslationMemory
-from .parts import Keys, Part
+from .memory import Match
+from .parts import Keys, Part, ready_for_keys
 from .search import AllSearch, KeyTable, SimilarSearch
-from .storage import Contents
 from .votes import MIN_SIMILARITY, Neighbours, Votes, count_votes, distance_unit, sentence_gate
 
 _MIN_ENTRIES = 12
 _MAX_ENTRIES = 48
 _SHARE_OF_BEST = 0.5
-_CALIBRATION_ENTRIES = 16
 
 
 @dataclass(frozen=True)
@@ -59,14 +55,21 @@ class Retrieval:
 
 
 class Retriever:
-    """Finds a store's matches and keys for one model."""
+    """Finds matches and keys for one model, in a store's contents at one moment."""
 
-    def __init__(self, contents: Contents, memory: TranslationMemory, model: PreTrainedModel) -> None:
-        self.model, self.memory = model, memory
-        self.codec = Codec(model, contents.tokenizer(), contents.src_lang, contents.tgt_lang, contents.prefix)
-        self._contents = contents
-        self._maker = KeyMaker(model, self.codec, contents.ngram)
-        self._first_entries = np.cumsum([0, *map(len, contents.parts)])
+    def __init__(
+        self, contents: Contents, model: PreTrainedModel, earlier: "Retriever | None" = None
+    ) -> None:
+        """`earlier` is the retriever from before an edit. The keys that it has computed carry over."""
+        self.model, self.contents, self.memory = model, contents, contents.memory
+        self.maker: KeyMaker
+        self.keyed: Contents | None = None  # the latest contents that were given all their keys
+        if earlier and earlier.model is model and earlier.contents.keys_digest == contents.keys_digest:
+            self.maker, self.keyed = earlier.maker, earlier.keyed
+        else:
+            codec = Codec(model, contents.tokenizer(), contents.src_lang, contents.tgt_lang, contents.prefix)
+            self.maker = KeyMaker(model, codec, contents.ngram)
+        self.codec = self.maker.codec
         self._tables: dict[torch.device, KeyTable | None] = {}
         self._units: dict[KeyMaker, float] = {}
         self._found: dict[str, list[Match]] | None = None
@@ -115,7 +118,7 @@ class Retriever:
         if settings.gate and not gate.any():
             return None
 
-        maker = quick or self._maker
+        maker = quick or self.maker
         search: Callable[[torch.Tensor], Neighbours]
         if settings.scope == "all":
             table = self.table(device)
@@ -142,7 +145,7 @@ class Retriever:
 
     def token_counts(self, vocabulary_size: int) -> np.ndarray:
         """How many stored keys each token has."""
-        tokens = (part.keys.tokens for part in self._contents.parts if part.has_keys)
+        tokens = (part.keys.tokens for part in self.contents.parts if part.has_keys)
         counts = (np.bincount(some, minlength=vocabulary_size) for some in tokens)
         return sum(counts, np.zeros(vocabulary_size, np.int64))
 
@@ -159,12 +162,8 @@ class Retriever:
         return keys | dict(zip(missing, computed, strict=True))
 
     def _stored_keys(self, entries: Sequence[int]) -> dict[int, Keys]:
-        parts, owners = self._contents.parts, np.searchsorted(self._first_entries, entries, "right") - 1
-        return {
-            entry: parts[owner].keys_of(entry - self._first_entries[owner])
-            for entry, owner in zip(entries, owners, strict=True)
-            if parts[owner].has_keys
-        }
+        located = {entry: self.contents.entries.locate(entry) for entry in entries}
+        return {entry: part.keys_of(row) for entry, (part, row) in located.items() if part.has_keys}
 
     def _unit(self, maker: KeyMaker) -> float:
         if maker not in self._units:
@@ -172,9 +171,7 @@ class Retriever:
         return self._units[maker]
 
     def _measure_unit(self, maker: KeyMaker) -> float:
-        # Chosen by hash, so that the sample hardly changes as entries come, go or move.
-        hashes = [zlib.crc32(entry.source.encode()) for entry in self.memory.entries]
-        sample = heapq.nsmallest(_CALIBRATION_ENTRIES, range(len(hashes)), key=hashes.__getitem__)
+        sample = self.memory.index.calibration_sample()
         keys = [entry_keys for entry_keys in self._keys(sample, maker).values() if len(entry_keys.tokens)]
         if not keys:
             return 1.0
@@ -184,21 +181,42 @@ class Retriever:
     def table(self, device: torch.device) -> KeyTable | None:
         """All the keys, as the *all* scope searches them."""
         if device not in self._tables:
-            parts = self._parts_with_keys
-            index = KeyIndex.covering(parts, self._contents.index) if needs_index(parts) else None
+            parts = self._parts_with_keys()
+            index = KeyIndex.covering(parts, self.contents.index) if needs_index(parts) else None
             has_keys = any(part.offsets[-1] for part in parts)
             self._tables[device] = KeyTable(parts, self.memory.overruled, index, device) if has_keys else None
         return self._tables[device]
 
-    @cached_property
-    def _parts_with_keys(self) -> list[Part]:
+    def _parts_with_keys(self) -> Sequence[Part]:
         """The store's parts, each with its keys.
 
         The *all* scope cannot wait for a key to be asked for, so missing ones are computed now.
         """
-        parts = self._contents.parts
-        if all(part.has_keys for part in parts):
-            return list(parts)
+        contents = self.contents
+        if all(part.has_keys for part in contents.parts):
+            return contents.parts
         self._scratch = TemporaryDirectory(prefix="hf-nar-", ignore_cleanup_errors=True)
-        folder = Path(self._scratch.name)
-        return add_keys(parts, self._maker, self._contents.keys_digest, folder, Processes(alone=True))
+        parts = add_keys(
+            ready_for_keys(contents.parts),
+            self.maker,
+            contents.keys_digest,
+            Path(self._scratch.name),
+            Processes(alone=True),
+            donors=[self.keyed] if self.keyed else [],
+        )
+        new = [part for part in parts if part not in contents.parts]
+        self.keyed = replace(contents, parts=tuple(new))
+        return parts
+
+
+class Retrievers:
+    """Keeps a store's latest retriever, for the store and its snapshots."""
+
+    def __init__(self) -> None:
+        self._latest: Retriever | None = None
+
+    def get(self, contents: Contents, model: PreTrainedModel) -> Retriever:
+        latest = self._latest  # read once, since another thread may replace it
+        if latest is None or latest.contents is not contents or latest.model is not model:
+            self._latest = latest = Retriever(contents, model, latest)
+        return latest

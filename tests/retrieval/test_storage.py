@@ -151,9 +151,7 @@ def test_two_writers_lose_nothing_and_readers_go_on(folder):
     added = {f"{name} {number}" for name in ("one", "two") for number in range(8)}
     assert {entry.source for entry in Datastore.from_pretrained(folder)} == added | set(dict(PAIRS[16:]))
 
-    assert len(all_keys(opened_earlier)[0]) > 0
-    with pytest.raises(ValueError, match="changed since it was opened"):
-        opened_earlier.save_pretrained(folder)
+    assert list(opened_earlier) == list(Datastore.from_pretrained(folder))
 
 
 def edit_manifest(folder, **changes):
