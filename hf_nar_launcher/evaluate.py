@@ -14,7 +14,7 @@ def add_parser(commands: Any) -> None:
     parser.set_defaults(run="evaluate:run")
     parser.add_argument("test", nargs="?", metavar="TEST", help="pairs, in any form that a memory may have")
     parser.add_argument("--model", help="a name on the Hub, or a folder; not needed to score --hypotheses")
-    parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    options.add_prefix(parser)
     options.add_device(parser)
     options.add_languages(parser)
     parser.add_argument("--memory", action="append", default=[], metavar="FILE_OR_STORE")

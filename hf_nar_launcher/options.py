@@ -19,8 +19,26 @@ def add_languages(parser: argparse.ArgumentParser, required: bool = False) -> No
 
 def add_model(parser: argparse.ArgumentParser, required: bool = True) -> None:
     parser.add_argument("--model", required=required, help="a name on the Hub, or a folder")
-    parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    add_prefix(parser)
     add_device(parser)
+
+
+def add_prefix(parser: argparse.ArgumentParser) -> None:
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--prefix", help="text to put before each source, in place of the model's own")
+    either.add_argument(
+        "--prompt",
+        dest="prefix",
+        type=_prompt,
+        metavar="TEMPLATE",
+        help=r"for a decoder-only model, in place of its own; {text} is the source, and \n a line break",
+    )
+
+
+def _prompt(text: str) -> str:
+    if "{text}" not in text:
+        raise argparse.ArgumentTypeError("a prompt needs {text}, where the source goes")
+    return text.replace(r"\n", "\n")
 
 
 def add_device(parser: argparse.ArgumentParser) -> None:

@@ -26,6 +26,8 @@ def run(arguments: argparse.Namespace) -> None:
     validation = arguments.validation and read_entries(arguments.validation, *languages, "validation")
     if arguments.model:
         model, tokenizer = options.load_model(arguments)
+        if not model.config.is_encoder_decoder:
+            raise ValueError("A decoder-only model cannot be trained here. It can teach, in hf-nar distill.")
         if arguments.architecture:
             model = as_architecture(model, tokenizer, recipe, languages, arguments.prefix)
         model = with_settings(model, recipe.model)

@@ -121,7 +121,7 @@ def force(
     with evaluating(model):
         for batch in batches_by_length(lengths, max_tokens):
             rows = [sources[i] for i in batch], [targets[i] for i in batch]
-            padded = Pairs.of(*rows, codec.tokenizer.pad_token_id, device_of(model))
+            padded = codec.pairs(*rows, device_of(model))
             (states, log_probs), labels, real = run(padded), padded.labels, padded.real
             numbers = torch.tensor(batch, device=device_of(model))[:, None].expand_as(labels)
             for done, lookup in zip(chunks, lookups, strict=True):

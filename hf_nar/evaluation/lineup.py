@@ -94,8 +94,6 @@ def _open_memory(
 ) -> Store:
     store = Setup.of(model, tokenizer, *languages, prefix, memories).store
     assert store is not None
-    if prefix not in (None, store.contents.prefix):
-        raise ValueError(f"The store was built with the prefix {store.contents.prefix!r}, not {prefix!r}.")
     return store
 
 

@@ -8,9 +8,8 @@ from transformers import PreTrainedModel
 
 from ..families.batching import batches_by_length
 from ..families.codec import Codec
-from ..pipeline.backends.backend import Row, Task
+from ..pipeline.backends.backend import Row, Task, ample_length
 from ..pipeline.backends.choice import backend_for
-from ..pipeline.decoder import ample_length
 from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
 from ..retrieval.store import Store

@@ -26,6 +26,7 @@ class Family:
 
     model_types: ClassVar[tuple[str, ...]] = ()
     is_parallel: ClassVar[bool] = False
+    is_decoder_only: ClassVar[bool] = False
     # The logits are the output layer's, plus any final_logits_bias. An unknown model may cap or scale them.
     has_plain_logits: ClassVar[bool] = False
 
@@ -55,12 +56,16 @@ class Family:
         """The layer whose inputs serve as keys and queries."""
         return model.get_output_embeddings()
 
+    def can_scan(self, model: PreTrainedModel) -> bool:
+        """Whether `force_labels` does without the model's logits."""
+        return self.has_plain_logits and is_plain(self.output_layer(model))
+
     def force_labels(
         self, model: PreTrainedModel, start_id: int, pairs: Pairs
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """For each label, its key's state and the log-probability that the model gives it."""
         layer = self.output_layer(model)
-        if not (self.has_plain_logits and is_plain(layer)):
+        if not self.can_scan(model):
             states, logits = self._force(model, start_id, pairs)
             return states, label_log_probs(logits, pairs.labels)
         states, _ = self._force(model, start_id, pairs, with_logits=False)

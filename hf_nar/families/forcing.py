@@ -11,6 +11,7 @@ from .batching import pad_rows
 # The logits are the largest tensor of a batch, so their size sets the batch's.
 _LOGITS_PER_BATCH = {"cpu": 2**23 + 2**22, "accelerator": 2**27 + 2**26}
 _MAX_TOKENS_PER_BATCH = 8192
+_USUAL_VOCABULARY = 2**15
 
 
 class Pairs(NamedTuple):
@@ -28,7 +29,10 @@ class Pairs(NamedTuple):
         return cls(*pad_rows(sources, pad_id, device), *pad_rows(targets, pad_id, device))
 
 
-def max_batch_tokens(vocabulary_size: int, device: torch.device) -> int:
+def max_batch_tokens(vocabulary_size: int, device: torch.device, is_scanned: bool = False) -> int:
+    """A CPU that scans the vocabulary holds only a slice of the logits, however many there are."""
+    if is_scanned and device.type == "cpu":
+        vocabulary_size = min(vocabulary_size, _USUAL_VOCABULARY)
     logits = _LOGITS_PER_BATCH["cpu" if device.type == "cpu" else "accelerator"]
     return min(logits // vocabulary_size, _MAX_TOKENS_PER_BATCH)
 

@@ -4,6 +4,7 @@ from torch import nn
 from transformers import PreTrainedModel
 
 from .bart import BartFamily
+from .decoder_only import DecoderOnlyFamily
 from .family import Family
 from .fsmt import FSMTFamily
 from .marian import MarianFamily
@@ -11,7 +12,14 @@ from .mbart import MBartFamily
 from .t5 import T5Family
 
 # The last one that serves a model is its family.
-FAMILIES: list[Family] = [T5Family(), BartFamily(), MarianFamily(), MBartFamily(), FSMTFamily()]
+FAMILIES: list[Family] = [
+    DecoderOnlyFamily(),
+    T5Family(),
+    BartFamily(),
+    MarianFamily(),
+    MBartFamily(),
+    FSMTFamily(),
+]
 _UNKNOWN = Family()
 
 

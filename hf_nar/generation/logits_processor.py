@@ -1,5 +1,6 @@
-"""n-gram kNN-MT for stock encoder-decoder models, under the stock `generate()`."""
+"""n-gram kNN-MT for stock autoregressive models, under the stock `generate()`."""
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,7 @@ from torch import nn
 from torch.utils.hooks import RemovableHandle
 from transformers import LogitsProcessor, PreTrainedModel
 
-from ..families.codec import Codec
+from ..families.codec import Codec, PromptCodec
 from ..families.registry import family_of, output_layer
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore, inner_store
@@ -20,6 +21,7 @@ from ..retrieval.store import Store
 from ..retrieval.votes import Neighbours, Votes
 from .contrast import RivalDecoder, contrasted, parent_beams
 from .interpolation import banned_as_neginf, interpolate, log_totals
+from .reading import PromptReader
 
 # Under weight 1, a re-scored token would otherwise reach probability 0 and take its beam with it.
 _MIN_PROBABILITY_RATIO = 1e-10
@@ -51,6 +53,8 @@ class KNNLogitsProcessor(LogitsProcessor):
     _retrieval: Retrieval | None
     _states: torch.Tensor | None
     _step: _Step | None
+    _prompts: torch.Tensor | None  # of a decoder-only model, one for each row
+    _length = 0  # of its rows at the last call
 
     def __init__(
         self,
@@ -69,6 +73,7 @@ class KNNLogitsProcessor(LogitsProcessor):
         store.check_model(model)
         self._model, self._store, self._num_beams = model, store, num_beams
         self._settings = store.settings(knn_config)
+        self._is_prompted = family_of(model).is_decoder_only
         self._hooks: list[RemovableHandle] = []
         self._reset(None)
 
@@ -86,6 +91,8 @@ class KNNLogitsProcessor(LogitsProcessor):
 
     def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.Tensor:
         states = self._take_states()
+        if self._is_prompted:
+            input_ids, states = self._after_prompts(input_ids), states[:, -1:]
         if not self._started:
             self._start(scores.device)
         if self._retrieval is None:
@@ -101,6 +108,28 @@ class KNNLogitsProcessor(LogitsProcessor):
         by_sentence = (sentences, -1)
         step = self._advance(input_ids.unflatten(0, by_sentence), states.to(scores).unflatten(0, by_sentence))
         return self._rescore(self._retrieval, step, scores.unflatten(0, by_sentence)).flatten(0, 1)
+
+    def _after_prompts(self, input_ids: torch.Tensor) -> torch.Tensor:
+        """A decoder-only model's tokens from its prompts' last on, which stands for a start token.
+
+        Rows that do not continue those of the last call are the prompts of a new `generate()`.
+        """
+        prompts, (rows, length) = self._prompts, input_ids.shape
+        if (
+            prompts is None
+            or length != self._length + 1
+            or not input_ids[:, : prompts.shape[1]].equal(prompts)
+        ):
+            runs = input_ids.unique_consecutive(dim=0, return_counts=True)[1].tolist()
+            if self._num_beams and math.gcd(*runs) % self._num_beams:
+                raise ValueError(
+                    f"KNNLogitsProcessor has num_beams={self._num_beams}, but generate() runs {rows} rows "
+                    f"for {len(runs)} inputs. Give both the same num_beams."
+                )
+            self._reset(input_ids[:: self._num_beams or math.gcd(*runs)])
+            self._prompts = prompts = input_ids.clone()
+        self._length = length
+        return input_ids[:, prompts.shape[1] - 1 :]
 
     def _rescore(self, retrieval: Retrieval, step: _Step, scores: torch.Tensor) -> torch.Tensor:
         neighbours = retrieval.search(step.states.mean(dim=2))
@@ -144,7 +173,15 @@ class KNNLogitsProcessor(LogitsProcessor):
         self._started = True
 
     def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
-        return [codec.decode_source(ids) for ids in source_ids.tolist()]
+        if not isinstance(codec, PromptCodec):
+            return [codec.decode_source(ids) for ids in source_ids.tolist()]
+        texts = [text for ids in source_ids.tolist() if (text := codec.prompt.text_in(ids)) is not None]
+        if len(texts) < len(source_ids):
+            raise ValueError(
+                f"The datastore's keys fit only the prompt {codec.prefix!r}. Use that one, padded on the "
+                "left and with a text of one line, or build the store with yours as its prompt."
+            )
+        return texts
 
     def _take_states(self) -> torch.Tensor:
         states, self._states = self._states, None
@@ -160,7 +197,7 @@ class KNNLogitsProcessor(LogitsProcessor):
     def _reset(self, source_ids: torch.Tensor | None) -> None:
         self._source_ids = source_ids
         self._started = False
-        self._retrieval = self._states = self._step = None
+        self._retrieval = self._states = self._step = self._prompts = None
 
     def _attach(self) -> None:
         def on_encoder(_: nn.Module, args: tuple[Any, ...], kwargs: dict[str, Any]) -> None:
@@ -169,10 +206,9 @@ class KNNLogitsProcessor(LogitsProcessor):
         def on_output_layer(_: nn.Module, args: tuple[torch.Tensor, ...]) -> None:
             self._states = args[0]
 
-        self._hooks = [
-            self._model.get_encoder().register_forward_pre_hook(on_encoder, with_kwargs=True),
-            output_layer(self._model).register_forward_pre_hook(on_output_layer),
-        ]
+        self._hooks = [output_layer(self._model).register_forward_pre_hook(on_output_layer)]
+        if not self._is_prompted:
+            self._hooks += [self._model.get_encoder().register_forward_pre_hook(on_encoder, with_kwargs=True)]
 
     @contextmanager
     def _detached(self) -> Iterator[None]:
@@ -203,6 +239,31 @@ class KNNProcessorForTexts(KNNLogitsProcessor):
 
     def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
         return self.texts or super()._lookup_texts(codec, source_ids)
+
+
+class KNNProcessorForPrompts(KNNLogitsProcessor):
+    """The pipeline's processor for a decoder-only model, whose prompts may hold examples and terms.
+
+    Keys were made without those, so the queries come from a second reading, under the plain prompts.
+    """
+
+    texts: Sequence[str]  # to look entries up by
+    start: int  # the place of an answer's first token
+    plain: PromptReader | None = None  # needless if generate() has the plain prompts and there are no rivals
+    rivals: PromptReader | None = None
+
+    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.Tensor:
+        if self.plain is None:
+            return super().__call__(input_ids, scores)
+        written = input_ids[:, self.start :]
+        with self._detached():
+            self._states, own = self.plain.read(written)
+            rival = None if self.rivals is None else self.rivals.read(written)[1]
+        mixed = super().__call__(input_ids, scores)
+        return mixed if rival is None else contrasted(mixed, own.to(scores), rival.to(scores))
+
+    def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
+        return self.texts
 
 
 def _update_earlier_tokens(step: _Step, neighbours: Neighbours, votes: Votes) -> torch.Tensor:

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..retrieval.config import KNNConfig
 from ..text.entries import Entry
-from .backends.backend import Task
-from .decoder import Decoder, Request, ample_length
+from .backends.backend import Task, ample_length
+from .decoder import Decoder, Request
 from .trial import Trial, Way
 
 

@@ -8,7 +8,6 @@ from typing import NamedTuple
 from tqdm.auto import tqdm
 
 from ..families.batching import batches_by_length
-from ..families.codec import Codec
 from .backends.backend import Guide, Row, Task
 from .backends.choice import backend_for
 
@@ -16,8 +15,6 @@ from .backends.choice import backend_for
 _MAX_SOURCE_TOKENS = 110
 # A source's length counts its prefix, and short sentences vary much.
 _SHORTNESS_ALLOWANCE = 6
-# A short source's translation may grow more than a long one's.
-_SPARE_TOKENS = 16
 _MAX_SPREAD = 1.3  # of the lengths in a batch that waits for its longest
 
 
@@ -37,11 +34,6 @@ class Hypothesis(NamedTuple):
     was_cut: bool = False
     is_short: bool = False  # far shorter than its source, in tokens
     passes: int | None = None  # of a parallel model's decoder
-
-
-def ample_length(source_tokens: int, codec: Codec) -> int:
-    """A limit that only a runaway translation reaches."""
-    return codec.max_growth * source_tokens + _SPARE_TOKENS
 
 
 class Decoder:

@@ -63,7 +63,7 @@ class Setup:
             store.check_model(model)
             src_lang, tgt_lang = src_lang or store.src_lang, tgt_lang or store.tgt_lang
             check_languages(store, src_lang, tgt_lang)
-            prefix = store.contents.prefix if prefix is None else prefix
+            prefix = _prefix_of(store, model, tokenizer, prefix)
         src_lang, tgt_lang = known_languages(model.config, tokenizer, (src_lang, tgt_lang), prefix)
         if memories and store is None:
             if not (src_lang and tgt_lang):
@@ -134,3 +134,20 @@ class Setup:
                 f"A text has the tag for {language}, but the glossary is for {self.languages[1]}."
             )
         return replace(self, codec=codec, languages=(self.languages[0], language))
+
+
+def _prefix_of(
+    store: Store, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, given: str | None
+) -> str:
+    """The store's prefix or prompt. Its keys fit no other."""
+    own = store.contents.prefix
+    if given in (None, own):
+        return own
+    codec = Codec(model, tokenizer, store.src_lang, store.tgt_lang, given)
+    if codec.prefix != own:
+        name = "prompt" if codec.family.is_decoder_only else "prefix"
+        raise ValueError(
+            f"The store was built with the {name} {own!r}, not {codec.prefix!r}. Leave the {name} out, or "
+            f"build a store for it: hf-nar memory build STORE --model MODEL --{name} ... -o NEW_STORE"
+        )
+    return own

@@ -12,6 +12,7 @@ import transformers.pipelines
 from transformers import Pipeline
 
 from ..families.loading import AutoModelForTranslation, suit_precision
+from ..families.prompts import as_prefix
 from . import explanation
 from .glossary_cache import GlossaryCache
 from .memory_state import MemoryState
@@ -56,7 +57,7 @@ class TranslationPipeline(Pipeline):
         self._glossaries = GlossaryCache()
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
             # Report a bad language, memory or glossary now, not at the first call.
-            setup = self._setup(*(kwargs.get(name) for name in _SETUP_ARGUMENTS))
+            setup = self._setup(*(self._forward_params.get(name) for name in _SETUP_ARGUMENTS))
             self._glossaries.get(self._forward_params.get("glossary"), setup.languages)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
@@ -101,6 +102,8 @@ class TranslationPipeline(Pipeline):
 
     def _sanitize_parameters(self, **kwargs: Any) -> tuple[dict[str, Any], dict[str, Any], dict[str, Any]]:
         kwargs |= kwargs.pop("generate_kwargs", None) or {}
+        if (prompt := kwargs.pop("prompt", None)) is not None:
+            kwargs["prefix"] = as_prefix(kwargs.get("prefix"), prompt)
         if isinstance(kwargs.get("glossary"), Iterator):  # such as zip(), which can be read only once
             kwargs["glossary"] = list(kwargs["glossary"])
         clean_up = {name: kwargs.pop(name) for name in ["clean_up_tokenization_spaces"] if name in kwargs}

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..families.processes import Processes
+from ..families.prompts import as_prefix
 from . import hub
 from .config import KNNConfig
 from .store import Folder, Store
@@ -43,6 +44,7 @@ class Datastore:
         prefix: str | None = None,
         output_dir: Folder | None = None,
         keep_duplicates: bool = False,
+        prompt: str | None = None,
     ) -> "Datastore":
         """Compute the keys of a memory. Under `accelerate launch`, call it in every process.
 
@@ -52,13 +54,14 @@ class Datastore:
             ngram: How many states each key averages, and how many tokens its value holds.
             knn_config: Saved with the store. With `scope="similar"`, no key is computed until it is needed.
             prefix: Text to put before each source, in place of the model family's own.
+            prompt: For a decoder-only model, in place of its own. `{text}` stands for the source.
             output_dir: Where to save the store as it is built. A killed build resumes there.
             keep_duplicates: Let all entries with one source vote, as the papers do, not only the newest.
         """
         settings: dict[str, Any] = {
             "ngram": ngram,
             "knn_config": knn_config,
-            "prefix": prefix,
+            "prefix": as_prefix(prefix, prompt),
             "output_dir": output_dir,
             "keep_duplicates": keep_duplicates,
         }

@@ -10,7 +10,7 @@ from transformers import PreTrainedModel
 
 from ..families.batching import batches_by_length
 from ..families.codec import Codec
-from ..families.forcing import Pairs, max_batch_tokens
+from ..families.forcing import max_batch_tokens
 from ..families.registry import output_layer
 from ..families.runtime import device_of, evaluating
 from ..text.entries import Entry
@@ -71,7 +71,10 @@ class KeyMaker:
         They are bands of like target length, each cut up by source length, so that neither side is much
         padded.
         """
-        max_tokens = max_batch_tokens(output_layer(self.model).out_features, device_of(self.model))
+        is_scanned = self.codec.family.can_scan(self.model)
+        max_tokens = max_batch_tokens(
+            output_layer(self.model).out_features, device_of(self.model), is_scanned
+        )
         fitting = [
             i for i in range(len(sources)) if max(len(sources[i]), len(targets[i])) <= self.codec.max_tokens
         ]
@@ -84,5 +87,5 @@ class KeyMaker:
 
     def _force(self, sources: list[list[int]], targets: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         """For each target token, the state that predicts it and the log-probability that it gets."""
-        pairs = Pairs.of(sources, targets, self.codec.tokenizer.pad_token_id, device_of(self.model))
+        pairs = self.codec.pairs(sources, targets, device_of(self.model))
         return self.codec.family.force_labels(self.model, self.codec.start_id, pairs)

@@ -112,7 +112,7 @@ class Retriever:
             matches = [self.memory.similar(text) for text in texts]
         else:
             matches = [self.matches(text, settings.gate) for text in texts]
-            if quick:
+            if quick or self.codec.family.is_decoder_only:  # whose every entry costs a whole prompt
                 matches = list(map(self._affordable, matches))
         gate = sentence_gate(torch.tensor([found[0].similarity if found else 0.0 for found in matches]))
         if settings.gate and not gate.any():

@@ -121,6 +121,14 @@ def language_name(label: str, speaker: str = "en") -> str:
     return locale.languages.get(f"{base}_{subtag}") or (f"{name} ({detail})" if detail else name)
 
 
+def sample_text(label: str) -> str:
+    """The same text in any language, to compare sizes by: the names of the world's regions."""
+    language = parse_label(label) or Language("en")
+    code = f"{language.modern_base}_{language.likely_script.title()}"
+    names = _locale(code if localedata.exists(code) else language.modern_base).territories
+    return ", ".join(names.get(region, name) for region, name in _locale("en").territories.items())
+
+
 def find_language(
     wanted: str, labels: Iterable[str], *, any_region: bool = False, speaker: str = "en"
 ) -> str | None:

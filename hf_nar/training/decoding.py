@@ -8,8 +8,8 @@ from transformers import PreTrainedModel
 from ..families.batching import batches_by_length
 from ..families.codec import Codec
 from ..families.runtime import evaluating
-from ..pipeline.backends.backend import Task
-from ..pipeline.decoder import Decoder, Hypothesis, Request, ample_length
+from ..pipeline.backends.backend import Task, ample_length
+from ..pipeline.decoder import Decoder, Hypothesis, Request
 
 
 def default_batch_size(model: PreTrainedModel) -> int:

@@ -12,6 +12,13 @@ from ...retrieval.store import Store
 
 # Checkpoints often carry no max_length, or a leftover 20.
 _MIN_DEFAULT_LENGTH = 256
+# A short source's translation may grow more than a long one's.
+_SPARE_TOKENS = 16
+
+
+def ample_length(source_tokens: int, codec: Codec) -> int:
+    """A limit that only a runaway translation reaches."""
+    return codec.max_growth * source_tokens + _SPARE_TOKENS
 
 
 class Task(NamedTuple):

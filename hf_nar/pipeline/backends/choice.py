@@ -1,8 +1,10 @@
 """Which backend serves a task."""
 
+from ...families.codec import PromptCodec
 from .backend import Backend, Task
 from .lean import lean_backend
 from .parallel import ParallelBackend
+from .prompted import PromptedBackend
 from .stock import StockBackend, StockSearch
 
 
@@ -10,4 +12,8 @@ def backend_for(task: Task) -> Backend:
     if task.codec.family.is_parallel:
         return ParallelBackend(task)
     search = StockSearch(task)
-    return lean_backend(task, search) or StockBackend(task, search)
+    if lean := lean_backend(task, search):
+        return lean
+    if isinstance(task.codec, PromptCodec):
+        return PromptedBackend(task, search, task.codec)
+    return StockBackend(task, search)
