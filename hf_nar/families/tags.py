@@ -120,7 +120,8 @@ def _closeness(wanted: str, ours: Language, code: str, theirs: Language) -> tupl
 
 def _spelling(code: str) -> str | None:
     """A code's language, with twi and aka kept apart although both are Akan."""
-    return langcodes.get(code[:3].strip("-_@.")).language if parse_code(code) else None
+    found = re.search("[a-z]{2,3}", code.lower())
+    return langcodes.get(found[0]).language if found and parse_code(code) else None
 
 
 def _distance(ours: Language, theirs: Language) -> int:

@@ -13,8 +13,9 @@ from langcodes.data_dicts import MACROLANGUAGES
 # POSIX adds an encoding and a modifier to a tag.
 _CODE = re.compile(r"([a-z]{2,3})((?:-[a-z\d]{1,8})*)(?:\.(?:utf|iso)[-\d]+)?(?:@([a-z]+))?")
 _NAME = re.compile(r"(.+?)\s*(?:\((.+)\))?")
-# Codes of OPUS and of M2M100 that no standard has.
-_UNREGISTERED = {"pob": "pt-br", "ns": "nso"}
+# Codes of OPUS, M2M100 and .NET that no standard has.
+_UNREGISTERED = {"pob": "pt-br", "ns": "nso", "zh-chs": "zh-hans", "zh-cht": "zh-hant"}
+_UNREGISTERED_VARIANTS = {"formal", "informal", "posix"}  # of WordPress and ICU
 _MAX_LABELS_KEPT = 4096
 
 
@@ -51,7 +52,9 @@ class Language(NamedTuple):
 
 @lru_cache(_MAX_LABELS_KEPT)
 def parse_code(code: str) -> Language | None:
-    found = _CODE.fullmatch(code.strip().lower().replace("_", "-"))
+    # Android writes a tag with a script as b+sr+Latn.
+    code = re.sub("[_+]", "-", code.strip().lower().removeprefix("b+"))
+    found = _CODE.fullmatch(_UNREGISTERED.get(code, code))
     if not found:
         return None
     base, subtags, modifier = found.groups("")
@@ -62,7 +65,7 @@ def parse_code(code: str) -> Language | None:
     except ValueError:
         return None
     # A heading such as de_notes has the form of a tag too.
-    if tag.extlangs or (tag.variants and not tag.is_valid()):
+    if tag.extlangs or (set(tag.variants or ()) - _UNREGISTERED_VARIANTS and not tag.is_valid()):
         return None
     # Files and folders are named by a two-letter code even when it is outdated.
     is_kept = len(base) == 2 and _modern(base).language == tag.language

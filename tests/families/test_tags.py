@@ -20,6 +20,7 @@ DE           deu_Latn  de  de_DE  de       deu
 de-CH        deu_Latn  de  de_DE  de       deu
 de-DE-1996   deu_Latn  de  de_DE  de       deu
 de_DE.UTF-8  deu_Latn  de  de_DE  de       deu
+de_DE_formal deu_Latn  de  de_DE  de       deu
 ger          deu_Latn  de  de_DE  de       deu
 el           ell_Grek  el  -      el       ell
 eng-GB       eng_Latn  en  en_XX  en       -
@@ -72,6 +73,7 @@ sq           als_Latn  sq  -      sq       sqi
 sr           srp_Cyrl  sr  -      sr       srp_Cyrl
 sr@latin     -         -   -      sh       srp_Latn
 sr-Latn-RS   -         -   -      sh       srp_Latn
+b+sr+Latn    -         -   -      sh       srp_Latn
 sv-SE        swe_Latn  sv  sv_SE  sv       swe
 sw           swh_Latn  sw  sw_KE  sw       swh
 th           tha_Thai  th  th_TH  th       tha
@@ -85,6 +87,7 @@ zh           zho_Hans  zh  zh_CN  zh       cmn_Hans
 zh-CN        zho_Hans  zh  zh_CN  zh       cmn_Hans
 ZH-HANS      zho_Hans  zh  zh_CN  zh       cmn_Hans
 zh-Hant      zho_Hant  -   -      zh_Hant  cmn_Hant
+zh-CHT       zho_Hant  -   -      zh_Hant  cmn_Hant
 zh-HK        zho_Hant  zh  -      zh_Hant  cmn_Hant
 zh_TW        zho_Hant  zh  -      zh_Hant  cmn_Hant
 """
@@ -149,6 +152,10 @@ def test_a_code_that_names_no_script_is_read_in_any_and_written_with_a_warning(c
     assert not caplog.messages
     assert target_code("zh-TW", ["sr", "zh"]) == "zh"
     assert caplog.messages == ["The model has only 'zh' for 'zh-TW', so it may write another script."]
+
+
+def test_spaces_round_a_code_do_not_count():
+    assert target_code(" de ", ["deu_Latn", "fra_Latn"]) == "deu_Latn"
 
 
 def test_regions_of_the_older_opus_models():

@@ -22,6 +22,7 @@ from hf_nar.text.languages import find_language, language_name
         ("en-US", ["en_XX"], "en_XX"),
         ("de", ["en-US", "de-DE-1996"], "de-DE-1996"),
         ("de-DE", ["de-DE-1996", "de-de"], "de-de"),
+        ("de", ["de_DE_formal", "de_DE"], "de_DE"),
         ("ca", ["ca-ES-valencia", "ca-ES"], "ca-ES"),
         ("de", ["de-DE-x-formal"], "de-DE-x-formal"),
         ("de", ["DE-01"], "DE-01"),
