@@ -45,14 +45,19 @@ def counts(results: list[Result]) -> list[int]:
     ]
 
 
-def report(results: list[Result], shows_all: bool) -> None:
+def report(results: list[Result], *, shows_all: bool) -> None:
     by_kind = defaultdict(list)
     for result in results:
         case, translation = result
         by_kind[case["kind"]].append(result)
         if shows_all or translation.warnings or not result.is_right:
             verdict = "Right" if result.is_right else "Wrong"
-            print(f"{verdict}: {case['source']!r}", repr(translation.text), *translation.warnings, sep="\n       ")
+            print(
+                f"{verdict}: {case['source']!r}",
+                repr(translation.text),
+                *translation.warnings,
+                sep="\n       ",
+            )
     rows = [[kind, *counts(some)] for kind, some in (by_kind | {"all": results}).items()]
     print(tabulate(rows, COLUMNS, "github"))
 
@@ -82,7 +87,7 @@ def main() -> None:
         setup = Setup.of(*parts, arguments.src, arguments.tgt, memory=list(memory) or None)
         translations = setup.translate([case["source"] for case in own], fast=arguments.fast)
         results += [Result(case, best) for case, (best,) in zip(own, translations, strict=True)]
-    report(results, arguments.show)
+    report(results, shows_all=arguments.show)
 
 
 if __name__ == "__main__":

@@ -2,14 +2,18 @@
 
 from collections.abc import Sequence
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import partial
 
 from ..text import segments
+from ..text.accelerators import MARKS, Label, marked_forms
 from ..text.entries import Entry
 from ..text.exact import check_exact_match
+from ..text.inflection import Inflection
 from ..text.markup import find_markup, split_wrapping_tags, without_spans
 from ..text.masking import Masked
 from ..text.messages.plurals import Plurals
+from ..text.plain import Plain
 from ..text.rewording import Rewording
 from ..text.sentences import split_sentences
 from ..text.term_checks import SourceTerms
@@ -29,13 +33,14 @@ from .trial import Trial, Way
 
 # A line of several sentences is not split if the memory has them together about this closely.
 _WHOLE_LINE_MATCH = 0.6
+_CLOSEST = 3  # the entries whose form a translation is apt to take
 
 
 class Translator:
     """Translates segments with one set of options."""
 
     def __init__(self, task: Task, languages: tuple[str, str], glossary: Glossary | None = None) -> None:
-        self._glossary = glossary
+        self._glossary, self._words = glossary, Inflection(languages[0])
         self._task, self._codec, self._languages, self._decoder = task, task.codec, languages, Decoder(task)
         self._retriever = None if task.store is None else task.store.retriever_for(task.model)
 
@@ -54,9 +59,11 @@ class Translator:
     def _translate(
         self, texts: Sequence[str], usages: Sequence[Usage], batch_size: int
     ) -> list[list[Translation]]:
+        plains = [self._plain(text) for text in texts]
         plans = [
             [piece._replace(usage=self._share(usage, piece.text, text)) for piece in self._plan(text)]
-            for text, usage in zip(texts, usages, strict=True)
+            for given, plain, usage in zip(texts, plains, usages, strict=True)
+            for text in [plain.text if plain else given]
         ]
         pieces = [piece for plan in plans for piece in plan if piece.translatable]
         if self._decoder.samples:
@@ -67,10 +74,12 @@ class Translator:
                 dict(zip(unique, self._translate_pieces(unique, batch_size), strict=True)).__getitem__, pieces
             )
         translations = []
-        for plan in plans:
+        for text, plain, plan in zip(texts, plains, plans, strict=True):
             by_piece = [next(results) for piece in plan if piece.translatable]
             ranks = range(self._decoder.wanted)
-            translations.append([_join(plan, [options[rank] for options in by_piece]) for rank in ranks])
+            joined = [_join(plan, [options[rank] for options in by_piece]) for rank in ranks]
+            is_changed = "".join(piece.text for piece in plan) != text
+            translations.append([_restored(one, plain, is_changed) if plain else one for one in joined])
         return translations
 
     def _share(self, usage: Usage, piece: str, segment: str) -> Usage:
@@ -78,14 +87,36 @@ class Translator:
         limit = usage.max_width and usage.max_width * width(piece) // max(width(segment), 1)
         return usage._replace(max_width=limit) if self._retriever else Usage(max_width=limit)
 
-    def _plan(self, text: str) -> list[segments.Piece]:
+    def _plain(self, text: str) -> Plain | None:
+        """A segment in the form that the model reads best, unless the memory has it as it is."""
         segments.check_length(text)
+        if self._exact_match(text) or self._exact_match(split_wrapping_tags(text)[1]):
+            return None
+
+        def similar(text: str) -> list[str]:
+            return [entry.source for entry in self._examples(text)[:_CLOSEST]]
+
+        return Plain(text, self._words, self._languages[0], similar)
+
+    def _plan(self, text: str) -> list[segments.Piece]:
         before, core, after = split_wrapping_tags(text)
         if self._exact_match(text):
             return [segments.Piece(text, True)]
         if self._exact_match(core):
             return [segments.Piece(before, False), segments.Piece(core, True), segments.Piece(after, False)]
-        return segments.cut(text, self._languages[0], self._fits, self._is_known)
+        pieces = segments.cut(text, self._languages[0], self._fits, self._is_known)
+        if len(pieces) == 1 and pieces[0].translatable and (label := self._with_accelerator(text)):
+            return [segments.Piece(label, True)]
+        return pieces
+
+    def _with_accelerator(self, text: str) -> str | None:
+        """The source of an entry that is `text` but for an accelerator."""
+        if self._retriever is None:
+            return None
+        sources = [entry.source for entry in self._examples(text)[:_CLOSEST]]
+        sources = [one for one in sources if any(one.replace(mark, "") == text for mark in MARKS)]
+        sources += filter(self._exact_match, marked_forms(text))
+        return next((one for one in sources if Label(one, self._words.is_known).text == text), None)
 
     def _fits(self, text: str) -> bool:
         return len(self._codec.encode_sources([text])[0]) <= self._decoder.max_source_tokens
@@ -157,6 +188,16 @@ class Translator:
         text = entry.target if piece == entry.source else piece.replace(piece.strip(), entry.target.strip())
         flags = check_exact_match(entry, self._languages)
         return Translation(text, flags, [(piece, entry)], match=EXACT, plural=entry.plural)
+
+
+def _restored(translation: Translation, plain: Plain, is_changed: bool) -> Translation:
+    """A translation in its segment's form. `is_changed` if the memory was asked for another form."""
+    return replace(
+        translation,
+        text=plain.restore(translation.text, (entry for _, entry in translation.matches)),
+        flags=[flag._replace(message=plain.restore_message(flag.message)) for flag in translation.flags],
+        match=min(translation.match, EXACT - is_changed),
+    )
 
 
 def _join(plan: list[segments.Piece], translations: list[Translation]) -> Translation:

@@ -9,7 +9,7 @@ from .markup import find_markup
 from .masking import Masked
 from .repair import Requirements
 
-_PLACEHOLDERS = ("named", "sequential", "numbered")
+_PLACEHOLDERS = ("named", "variable", "sequential", "numbered")
 _MAX_NUMBER_IN_WORDS = 12
 
 

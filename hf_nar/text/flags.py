@@ -19,6 +19,7 @@ class Kind(StrEnum):
     NUMBER = "number"
     UNIT = "unit"
     MARKUP = "markup"
+    CODE = "code"
     GUESSED_PLACE = "guessed place"
     REORDERED = "reordered"
     LOST_CHARACTER = "lost character"

@@ -1,4 +1,4 @@
-"""Finding the parts of a segment that are not language: tags, placeholders and URLs."""
+"""Finding the parts of a segment that are not language: tags, placeholders, marked code, URLs and emoji."""
 
 import re
 from collections import Counter
@@ -6,16 +6,36 @@ from collections.abc import Collection
 from typing import NamedTuple
 
 _CONVERSION = r"[-+#0']{0,4}(?:\d{1,4}|\*)?(?:\.(?:\d{1,4}|\*))?(?:hh|ll|[hlLzjtq])?[a-zA-Z@]"
+# Code with a printf conversion in it is not hidden, since the conversion's order has to be checked.
+_CODE_CHARACTER = r"(?:[^%\n]|%(?![-+#0-9.*]{0,9}[a-zA-Z]))"
+_KEEPS_CONTENT = r"""[^<>]{0,500}?\s(?:translate=["']?no\b|class=["']?[\w\s-]{0,200}\bnotranslate\b)"""
+_PICTURE = r"[\U0001f000-\U0001faff\u2300-\u23ff\u2600-\u27bf\u2b00-\u2bff]"
+_EMOJI_TAIL = r"[\ufe0f\U0001f3fb-\U0001f3ff\U000e0020-\U000e007f]"
 _MARKUP = re.compile(
     rf"""
-      (?P<tag></?(?P<name>[A-Za-z0-9][\w:.-]{{0,60}}+)(?P<attributes>\s(?:"[^"\n]{{0,2000}}"|[^<>\n]){{0,2000}}+)?/?>)
+      (?P<code><(?P<element>(?:code|kbd|samp|tt)\b|\w+\b(?={_KEEPS_CONTENT}))[^<>]{{0,500}}(?<!/)>
+          (?:(?!<(?P=element)\b){_CODE_CHARACTER}){{1,500}}?</(?P=element)>
+        | (?<![\w`])(?::[\w:-]{{1,30}}:)?(?P<ticks>`{{1,3}}+)(?=\S)
+          (?:(?!(?P=ticks)){_CODE_CHARACTER}){{1,500}}+(?<!\s)(?P=ticks)(?![\w`]))
+    | (?P<statement>\{{%[^\n]{{1,500}}?%\}} | \{{\#[^\n]{{1,500}}?\#\}} | <%[-_\#]?\s[^\n]{{1,500}}?%>
+        | \{{\{{(?:[\#/^][^{{}}\n]{{1,100}}|else)\}}\}})
+    | (?P<tag></?(?P<name>[A-Za-z0-9][\w:.-]{{0,60}}+)
+        (?P<attributes>\s(?:"[^"\n]{{0,2000}}"|[^<>\n]){{0,2000}}+)?/?>)
     | (?P<url>\b(?:(?:https?|ftp|file)://|www\.|mailto:)[^\s<>"“”„«»‹›]{{0,2000}}[\w/=\#]
         | (?<![\w.+%-])[\w.+-]{{1,64}}+@[\w-]{{1,63}}(?:\.[\w-]{{1,63}})+)
     | (?P<named>%\([\w.-]{{1,60}}\){_CONVERSION}
-        | \{{\{{[^{{}}\n]{{1,100}}\}}\}}
-        | [$%]?\{{[\w.\[\]]{{0,60}}(?:[!:,][^{{}}\s]{{1,30}})?\}}
+        | \{{\{{\{{[^{{}}\n]{{1,100}}\}}\}}\}} | \$?\{{\{{[^{{}}\n]{{1,100}}\}}\}}
+        | [$%\#]?\{{\$?[\w.\[\]]{{0,60}}(?:[!:,][^{{}}\s]{{1,30}})?\}} | \$\{{[^{{}}\n%]{{1,100}}\}}
+        | \{{\ ?\w{{1,60}},\ ?(?:number|date|time|duration|spellout|ordinal)\b[^{{}}\n]{{0,60}}\}}
+        | \{{\ [$-][\w-]{{1,60}}\ \}} | <%=[^\n]{{1,500}}?%> | <\?(?:php\s|=)[^\n]{{1,500}}?\?>
         | \x1b\[[\d;]{{0,20}}m | [\x01-\x08\x0e-\x1b]
         | &(?:[a-z]{{2,8}}|\#\d{{1,7}}|\#x[0-9a-fA-F]{{1,6}});)
+    | (?P<variable>(?<![\w$])\$(?:t?\([\w.:-]{{1,60}}\)|(?!US\b)[A-Za-z_]\w{{1,60}}+(?:\$|(?:\.[a-z]\w+)*))
+        | (?<![\w%])%[A-Za-z_]\w{{2,60}}%(?![\w%]) | (?<![^\s("'“„«]):[a-z][a-z_]{{1,40}}+(?::|(?![\w/]))
+        | \[\[\ ?[\w.-]{{1,60}}\ ?\]\] | (?<!\w)(?:__[A-Za-z]\w{{0,60}}__|@[A-Za-z_]{{2,60}}@)(?!\w))
+    | (?P<emoji>(?:[\U0001f1e6-\U0001f1ff]{{2}}|[\d\#*]\ufe0f?\u20e3|[\U0001f000-\U0001faff]
+          |[^\w\s]\ufe0f|{_PICTURE}(?={_EMOJI_TAIL}|\u200d))
+        (?:{_EMOJI_TAIL}|\u200d[^\w\s])*)
     | (?P<words>(?:(?<=\d)|(?<=\d\ ))%(?:ig|-?(?!ll|hh)[^\W\d_]{{3}}))  # 20%off, 5%ige, 5%-Lösung
     | (?P<sequential>%{_CONVERSION})
     | (?P<numbered>%\d{{1,2}}\${_CONVERSION} | %\d{{1,3}} | %%)
@@ -48,6 +68,8 @@ def find_markup(text: str, tag_names: Collection[str] = ()) -> list[Span]:
         position = found.end()
         if found["tag"] and not (found["name"] in closed or found["name"] in tag_names or _is_tag(found)):
             position = found.start() + 1
+        elif found["statement"]:  # like a lone tag, it must keep its order
+            spans.append(Span("tag", *found.span(), found[0]))
         elif not found["words"]:
             spans.append(Span(str(found.lastgroup), *found.span(), found[0]))
     return spans
@@ -68,7 +90,12 @@ def is_closing(tag: str) -> bool:
 
 
 def is_opening(tag: str) -> bool:
-    return tag.startswith("<") and not is_closing(tag) and not tag.endswith("/>")
+    return tag.startswith("<") and not (is_closing(tag) or is_statement(tag) or tag.endswith("/>"))
+
+
+def is_statement(markup: str) -> bool:
+    """Whether markup is a template's statement, such as {% if user %}, which prints nothing itself."""
+    return markup.startswith(("{%", "{#", "<%", "{{#", "{{/", "{{^", "{{else}}")) and markup[:3] != "<%="
 
 
 def tag_partners(tags: list[str]) -> dict[int, int]:

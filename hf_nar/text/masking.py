@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .markup import Span, find_markup, is_closing, is_opening, replace_spans
 
 # Models copy printf placeholders well, so those stay, and the rest of the markup is made to look like them.
-_MASKED_KINDS = ("tag", "url", "named")
+_MASKED_KINDS = ("tag", "url", "named", "variable", "code", "emoji")
 _MASK = re.compile(r"( *)(%\d{1,3})(?![\d$])( *)")
 
 

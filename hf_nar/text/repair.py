@@ -114,10 +114,19 @@ class Requirements:
                     extra.remove(found)
                     missing.remove(span)
         ignored = {kind for kind in _SIGN_KINDS if not (_texts(missing, kind) and _texts(extra, kind))}
+        if not any(_role(span) == "markup" for span in missing):
+            extra = [span for span in extra if not self._may_be_language(span)]
         return _Differences(
             [span for span in missing if span.kind not in {*ignored, "percent"}],
             [span for span in extra if span.kind not in {*ignored, "symbol"}],
         )
+
+    def _may_be_language(self, extra: Span) -> bool:
+        """Whether what looks like markup may be the translation's own, as are backticks for quotes."""
+        if extra.kind == "code":
+            return True
+        is_lent = any(extra.text in text for text in (*self._examples, self._masked.text))
+        return extra.kind == "variable" and not is_lent
 
     def _correct(self, translation: str, choose: Chooser) -> tuple[str, list[Flag]]:
         """Write what is missing over what is wrong, and take out the rest of what is wrong."""
