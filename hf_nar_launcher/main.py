@@ -48,6 +48,8 @@ def _run(arguments: argparse.Namespace) -> int | None:
 
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
+    if getattr(arguments, "with_drafts", False):
+        resolve_name("hf_nar.cli.options:take_drafts")(arguments)
     return resolve_name(f"hf_nar.cli.{arguments.run}")(arguments)
 
 

@@ -21,6 +21,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "files", nargs="*", metavar="FILE", help="files or stores, in order of priority (none: start empty)"
     )
+    options.add_drafts(parser)
     options.add_model(parser)
     options.add_languages(parser)
     parser.add_argument("-o", "--output", required=True, metavar="STORE")
@@ -38,6 +39,7 @@ def add_parser(commands: Any) -> None:
 
     parser = action("export", "Print a memory's entries as JSON Lines or TMX.")
     parser.add_argument("files", nargs="+", metavar="FILE_OR_STORE")
+    options.add_drafts(parser)
     options.add_languages(parser)
     parser.add_argument("-o", "--output", type=Path, metavar="OUT", help="default: standard output")
     parser.add_argument(
@@ -51,6 +53,7 @@ def add_parser(commands: Any) -> None:
     )
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("files", nargs="*", metavar="FILE")
+    options.add_drafts(parser)
     parser.add_argument("--pair", nargs=2, action="append", default=[], metavar=("SOURCE", "TARGET"))
 
     parser = action("remove", "Remove entries from a store, text and keys alike, and print their ids.")

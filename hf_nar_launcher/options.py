@@ -60,6 +60,14 @@ def add_glossary(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_drafts(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--with-drafts",
+        action="store_true",
+        help="also take a memory's fuzzy, rejected and unreviewed machine translations",
+    )
+
+
 def add_documents(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--memory",
@@ -67,6 +75,7 @@ def add_documents(parser: argparse.ArgumentParser) -> None:
         metavar="FILE_OR_STORE",
         help="past translations; repeat in order of priority",
     )
+    add_drafts(parser)
     parser.add_argument(
         "--format", metavar="NAME", help="such as text, json or android (default: by each file's name)"
     )

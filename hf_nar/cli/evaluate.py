@@ -20,6 +20,7 @@ from ..evaluation.systems import Output
 from ..formats.files import read_entries
 from ..formats.glossaries.reading import read_glossaries
 from ..formats.reading import decode_text, naming_errors
+from ..formats.writing import write_whole
 from ..retrieval.store import find_store
 from ..text.terms import Glossary
 from . import options
@@ -60,7 +61,7 @@ def run(arguments: argparse.Namespace) -> None:
 
     print(tables(report), flush=True)
     if arguments.json:
-        arguments.json.write_text(json.dumps(report, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
+        write_whole(arguments.json, (json.dumps(report, indent=1, ensure_ascii=False) + "\n").encode())
     if arguments.plots:
         arguments.plots.mkdir(parents=True, exist_ok=True)
         save_plots(report, arguments.plots)

@@ -1,4 +1,4 @@
-"""Loading the model and the tokenizer that a command's options name."""
+"""Loading the model, the tokenizer and the memories that a command's options name."""
 
 import argparse
 from pathlib import Path
@@ -9,6 +9,7 @@ from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..families.loading import AutoModelForTranslation, naming_hub_obstacles, suit_precision
 from ..families.processes import Processes
+from ..formats.drafts import WithDrafts
 from ..formats.files import is_hub_name
 
 _MIN_VOCABULARY = 2
@@ -31,6 +32,13 @@ def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrain
         raise ValueError(f"The weights of {name} are damaged: {error}") from error
     suit_precision(model.to(device))
     return model, load_tokenizer(name)
+
+
+def take_drafts(arguments: argparse.Namespace) -> None:
+    """Have the command's memory files read with their drafts."""
+    for option in ("memory", "files"):
+        if names := getattr(arguments, option, None):
+            setattr(arguments, option, list(map(WithDrafts, names)))
 
 
 def load_tokenizer(name: str) -> PreTrainedTokenizerBase:

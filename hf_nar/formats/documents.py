@@ -43,7 +43,7 @@ def open_document(
 
     With `existing`, an earlier translation, only what that lacks is to be translated.
     """
-    path.stat()  # first, because polib takes a missing path for a file's content
+    path.stat()  # a missing file is the first thing to say
     row = document_format(path, format_name)
     with naming_errors(str(path)):
         if existing is None and row.open_document:

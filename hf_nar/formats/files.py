@@ -8,6 +8,7 @@ from typing import Any
 
 from ..text.entries import Entry
 from .aligned import find_pair, read_aligned
+from .drafts import WithDrafts
 from .locales import find_keyed_pair
 from .reading import naming_errors, read_text
 from .records import read_records
@@ -24,20 +25,16 @@ def is_hub_name(name: str) -> bool:
     )
 
 
-def read_entries(
-    memory: Any, src_lang: str, tgt_lang: str, split: str = "train", takes_drafts: bool = False
-) -> list[Entry]:
-    """Read a file, a dataset (an object, a folder or a name on the Hub), or any iterable of records.
-
-    Drafts are the translations that a file marks as fuzzy, rejected or unreviewed machine output.
-    """
+def read_entries(memory: Any, src_lang: str, tgt_lang: str, split: str = "train") -> list[Entry]:
+    """Read a file, a dataset (an object, a folder or a name on the Hub), or any iterable of records."""
     if src_lang.casefold() == tgt_lang.casefold():
         raise ValueError(f"The source and target languages are both '{src_lang}'.")
     is_path = isinstance(memory, str | os.PathLike)
     name = os.fspath(memory) if is_path else "The memory"
     with naming_errors(name):
         if is_path:
-            return complete_entries(_read_path(name, src_lang, tgt_lang, split), name, takes_drafts)
+            units = _read_path(name, src_lang, tgt_lang, split)
+            return complete_entries(units, name, takes_drafts=isinstance(memory, WithDrafts))
         return complete_entries(read_records(_split_of(memory, split), src_lang, tgt_lang), name)
 
 

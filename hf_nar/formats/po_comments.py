@@ -3,6 +3,7 @@
 import re
 
 from .notes import NOTE_STARTS, origin_note, warning_notes
+from .po_syntax import flags_of
 from .targets import Target
 
 _NOTE = re.compile(rf"\s*# (?:msgstr\[(?P<form>\d+)\]: )?(?:{'|'.join(NOTE_STARTS)})")
@@ -16,7 +17,7 @@ def marked(comments: list[str], written: dict[int, Target], is_whole: bool) -> l
     if any(target.needs_review for target in written.values()):
         kept = _with_fuzzy(kept)
     elif is_whole:
-        kept = _without_fuzzy(kept)
+        kept = without_fuzzy(kept)
     return _notes(written, is_whole) + kept
 
 
@@ -36,16 +37,12 @@ def _kind(line: str) -> str:
     return line.lstrip()[:2]
 
 
-def _flags(line: str) -> list[str]:
-    return [flag.strip() for flag in line.split(",")[1:]] if _kind(line) == "#," else []
-
-
 def _with_fuzzy(comments: list[str]) -> list[str]:
     """The comment lines with the fuzzy flag set.
 
     Fuzzy keeps gettext from using a translation until someone has reviewed it.
     """
-    if any("fuzzy" in _flags(line) for line in comments):
+    if any("fuzzy" in flags_of(line) for line in comments):
         return comments
     place = next((place for place, line in enumerate(comments) if _kind(line) in ("#,", "#|")), len(comments))
     before, after = comments[:place], comments[place:]
@@ -54,9 +51,9 @@ def _with_fuzzy(comments: list[str]) -> list[str]:
     return [*before, "#, fuzzy", *after]
 
 
-def _without_fuzzy(comments: list[str]) -> list[str]:
+def without_fuzzy(comments: list[str]) -> list[str]:
     return [
-        re.sub(r",\s*fuzzy\s*(?=,|$)", "", line) if _flags(line) else line
+        re.sub(r"[,\s]*\bfuzzy\s*$|\bfuzzy\b[,\s]*", "", line) if flags_of(line) else line
         for line in comments
-        if _flags(line) != ["fuzzy"]
+        if flags_of(line) != ["fuzzy"]
     ]

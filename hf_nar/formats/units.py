@@ -119,16 +119,19 @@ def complete_entries(units: Iterable[Unit], name: str, takes_drafts: bool = Fals
     """Keep the units that have both sides, number those that have no id, and report the others."""
     entries: list[Entry] = []
     skipped: Counter[str] = Counter()
+    has_drafts = False
     for unit in units:
         source, target = unit.source or "", unit.target or ""
         fault = "" if unit.is_draft and takes_drafts else unit.fault
         if fault or not source.strip() or not target.strip():
+            has_drafts |= unit.is_draft
             skipped[fault or ("no target" if source.strip() else "no source text")] += 1
             continue
         check_length(max(source, target, key=len))
         entry_id = (unit.id or "").strip() or str(len(entries) + 1)
         entries.append(Entry(entry_id, source, target, unit.context, unit.plural, _in_utc(unit.date)))
     reasons = ", ".join(f"{number} with {reason}" for reason, number in skipped.most_common())
+    reasons += "; --with-drafts takes those that are drafts" * has_drafts
     if not skipped and not entries:
         raise NoEntries("It has no entries.")
     if not entries:

@@ -11,6 +11,7 @@ from .xml import add_after, append, indentation, local_name, new_child, plain_te
 
 _AUTHOR = "hf-nar"
 _NEEDS_REVIEW = "needs-review-translation"
+_CONFIRMED_IN_MEMOQ = ("ManuallyConfirmed", "Reviewer1Confirmed", "Proofread")
 
 Written = list[tuple[Segment, Target]]
 
@@ -21,6 +22,28 @@ def mark_unit(unit: etree._Element, written: Written) -> None:
         _mark_version_2(unit, written)
     else:
         _mark_version_1(unit, written)
+
+
+def doubt_about(segment: Segment) -> str:
+    """Why a segment's target is no translation to learn from, if it is marked so."""
+    status = {} if segment.trados_status is None else segment.trados_status.attrib
+    state, qualifier = segment.mark("state"), segment.mark("state-qualifier")
+    marks = (
+        state,
+        qualifier,
+        segment.mark("subState"),
+        segment.mark(f"{MEMOQ}status"),
+        status.get("conf", ""),
+    )
+    if any("rejected" in mark.lower() for mark in marks):
+        return "a rejected target"
+    is_unreviewed = (
+        ((state, qualifier) == (_NEEDS_REVIEW, "mt-suggestion") and segment.unit.get("approved") != "yes")
+        or (state, segment.mark("subState")) == ("translated", f"{_AUTHOR}:machine-translation")
+        or (status.get("conf"), status.get("origin")) == ("Draft", "mt")
+    )
+    is_confirmed = segment.mark(f"{MEMOQ}status") in _CONFIRMED_IN_MEMOQ
+    return "unreviewed machine translation" if is_unreviewed and not is_confirmed else ""
 
 
 def _mark_version_1(unit: etree._Element, written: Written) -> None:

@@ -18,6 +18,7 @@ _LIMITS = {
 NOT_XML = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Entities that the document defines itself are expanded. No file or URL that it names is ever opened.
 PARSER_OPTIONS: dict[str, Any] = {"resolve_entities": "internal", "no_network": True, "load_dtd": False}
+SPACE = "{http://www.w3.org/XML/1998/namespace}space"
 # These hold the original document's markup, not text.
 NATIVE_CODE = ("bpt", "ept", "ph", "it", "ut")
 
@@ -25,6 +26,11 @@ NATIVE_CODE = ("bpt", "ept", "ph", "it", "ut")
 def local_name(element: etree._Element) -> str:
     """An element's name without its namespace. It is empty for a comment or a processing instruction."""
     return element.tag.rpartition("}")[2] if isinstance(element.tag, str) else ""
+
+
+def inherited(element: etree._Element, attribute: str) -> str | None:
+    """An attribute of the element, or else of the nearest one round it."""
+    return next(filter(None, (one.get(attribute) for one in (element, *element.iterancestors()))), None)
 
 
 def plain_text(element: etree._Element | None) -> str:

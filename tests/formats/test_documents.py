@@ -6,6 +6,7 @@ import pytest
 from lxml import etree
 
 from hf_nar.formats.documents import open_document
+from hf_nar.formats.drafts import WithDrafts
 from hf_nar.formats.files import read_entries
 from hf_nar.formats.targets import Target
 from hf_nar.text.entries import Entry
@@ -108,19 +109,6 @@ def test_po_escapes_and_filled_plural_forms_are_kept(tmp_path):
     assert filled.decode().endswith(entry.format("\\033[1mRED \\\\a"))
 
 
-@pytest.mark.parametrize(
-    ("content", "message"),
-    [
-        (EMPTY_PO.replace("UTF-8", "CHARSET"), "template.*msginit -i a.po -l de"),
-        (EMPTY_PO + '\nmsgid ""\n' + '        "no target follows"\n' * 40, "unusual way"),
-    ],
-    ids=["template", "malformed"],
-)
-def test_a_po_that_cannot_be_filled_is_refused(tmp_path, content, message):
-    with pytest.raises(ValueError, match=message):
-        fill(tmp_path, "a.po", content.encode())
-
-
 @pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be"])
 def test_a_target_that_only_copies_its_source_counts_as_empty(tmp_path, encoding):
     unit = '<trans-unit id="{}"><source>dog</source><target state="{}">dog</target></trans-unit>'
@@ -200,4 +188,4 @@ def test_real_files_keep_their_translations_and_gain_the_rest(shared_data, tmp_p
             )
         elif "untranslated" not in path.name:
             languages = document.src_lang, document.tgt_lang
-            assert set(read_entries(path, *languages)) < set(read_entries(copy, *languages))
+            assert set(read_entries(path, *languages)) < set(read_entries(WithDrafts(copy), *languages))

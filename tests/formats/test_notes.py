@@ -76,7 +76,7 @@ def test_plural_forms_have_their_own_comments_and_an_unreviewed_form_stays_fuzzy
     [
         (ENTRY.format(""), "Hund\n", "last line break"),
         (ENTRY.format(""), "犬", "ISO-8859-1 lacks"),
-        (PLURAL.format("a", "b") + 'msgstr[2] ""\n', "Hunde", "which plural form"),
+        (PLURAL.format("a", "").replace("dogs", "dog"), "Hunde", "right plural form"),
     ],
 )
 def test_an_exact_match_that_gettext_should_not_use_is_fuzzy(fill, entry, text, warning):

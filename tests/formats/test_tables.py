@@ -79,7 +79,7 @@ def test_a_lone_carriage_return_ends_a_line_only_where_no_line_feed_does(tmp_pat
     assert document.filled(list(map(Target, document.sources))).data == b"a b\nc\n"
 
 
-@pytest.mark.parametrize("name", ["a.tsv.gz", "a.jsonl.gz", "a.en.gz", "a.tmx.gz", "a.xlf.gz"])
+@pytest.mark.parametrize("name", ["a.tsv.gz", "a.jsonl.gz", "a.en.gz", "a.po.gz", "a.tmx.gz", "a.xlf.gz"])
 def test_a_packed_line_of_400_megabytes_is_refused_at_the_limit(tmp_path, name):
     # It is cut short, which only a reader that went on to the end would notice.
     data = gzip.compress(b"<xliff><tu>") + (gzip.compress(b"x" * 10**6) * 400)[:-9]
