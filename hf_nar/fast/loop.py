@@ -27,12 +27,15 @@ from .weights import Precision, is_supported, weights_of
 
 # In nats. A memory makes the scores sharp, so fewer beams are worth keeping.
 _MARGIN = 1.0
+# As a share of a reward, for the beams that have yet to earn it.
+_REWARD_MARGIN = 0.6
 # A drafted token is worth its row if its chance is above the cost of a row, in passes.
 _MIN_CHANCE = {"cpu": 0.15, "accelerator": 0.03}
 _MAX_DRAFTED = 32
 _MAX_DRAFTED_IN_BATCH = 256  # each has a row of logits
 # Names and identifiers are copied from the source, which thus drafts too, as an entry this similar would.
 _SOURCE_SIMILARITY = 0.3
+_DRAFT_SIMILARITY = 0.7  # of an earlier translation of the same sentence
 
 _SERVED_OPTIONS = {
     "num_beams", "num_return_sequences", "length_penalty", "early_stopping", "max_length", "min_length",
@@ -136,6 +139,7 @@ class LeanLoop:
         texts: Sequence[str],
         rivals: Sequence[list[int]] | None = None,
         biases: Sequence[TermBias] | None = None,
+        drafts: Sequence[list[int]] | None = None,
     ) -> list[list[list[int]]]:
         """Each sentence's hypotheses, best first. The memory is searched with `texts`."""
         retrieval = self._retrieval(texts)
@@ -143,7 +147,9 @@ class LeanLoop:
         matches = [
             retrieval.matches[number] if retrieval and gate else [] for number, gate in enumerate(gates)
         ]
-        batch = sentences = list(map(self._sentence, sources, texts, matches, biases or repeat(None)))
+        batch = sentences = list(
+            map(self._sentence, sources, texts, matches, biases or repeat(None), drafts or repeat([]))
+        )
         decoders = [
             TreeDecoder(self._weights, some, self._search.max_tokens, self._device)
             for some in (sources, rivals)
@@ -180,7 +186,7 @@ class LeanLoop:
         return retriever.start(texts, settings, self._device, self.key_maker)
 
     def _sentence(
-        self, source: list[int], text: str, matches: Sequence[Match], bias: TermBias | None
+        self, source: list[int], text: str, matches: Sequence[Match], bias: TermBias | None, draft: list[int]
     ) -> _Sentence:
         codec = self._codec
         (copied,) = codec.encode_targets([codec.decode_source(source)])  # the vocabularies may differ
@@ -188,8 +194,12 @@ class LeanLoop:
         examples = [
             ([codec.start_id, *one], match.similarity) for one, match in zip(targets, matches, strict=True)
         ]
-        drafter = Drafter([(copied, _SOURCE_SIMILARITY), *examples])
-        margin = _MARGIN if matches and self._prunes and not bias else math.inf
+        drafter = Drafter(
+            [(copied, _SOURCE_SIMILARITY), ([codec.start_id, *draft], _DRAFT_SIMILARITY), *examples]
+        )
+        margin = _MARGIN if matches and self._prunes else math.inf
+        if bias and self._prunes:
+            margin = max(_MARGIN, _REWARD_MARGIN * bias.largest_reward)
         extras = None
         if self._shortlist and matches and matches[0].similarity >= MIN_SIMILARITY and not bias:
             extras = self._shortlist.unlisted([copied, *targets])

@@ -75,6 +75,10 @@ class TermBias:
         self._letters = letters
         self._rewards = {spelt: stem.reward for stem in stems if (spelt := letters.spelt(stem.tokens))}
 
+    @property
+    def largest_reward(self) -> float:
+        return max([0.0, *self._rewards.values()])
+
     def add_to(self, scores: torch.Tensor, written: Sequence[int]) -> None:
         """Change the scores of the next token. `written` is the translation so far, with no start token."""
         for stem, reward in self._rewards.items():

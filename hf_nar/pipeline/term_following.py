@@ -11,6 +11,7 @@ from ..text.words import LETTERS
 from .attempts import run_trials
 from .backends.backend import Task
 from .decoder import Decoder
+from .term_endings import endings_of, likeliest
 from .term_placing import Gap, locate, put_in
 from .term_steering import Form, Steering
 from .translation import Translation
@@ -84,12 +85,13 @@ class Errand:
             set(LETTERS.findall(one.casefold()))
             for one in (self.found.source, text, " ".join([self._first.text, *self.found.targets]))
         )
-        return len(source & written - before)
+        forms = self.found.glossary.target_words.forms
+        return sum(before.isdisjoint(forms(word)) for word in source & written - before)
 
 
 def follow_glossary(task: Task, decoder: Decoder, errands: Sequence[Errand], batch_size: int) -> None:
     """Bring each errand's terms into its translations, escalating only for those still missing."""
-    errands = [errand for errand in errands if errand.retry and errand.faults.unmet]
+    errands = unmet = [errand for errand in errands if errand.retry and errand.faults.unmet]
     if not task.codec.family.is_parallel:
         if not (decoder.samples or decoder.reads_terms):
             task = task._replace(options={"num_beams": max(_BEAMS, decoder.wanted)} | task.options)
@@ -97,13 +99,17 @@ def follow_glossary(task: Task, decoder: Decoder, errands: Sequence[Errand], bat
         errands = [errand for errand in errands if errand.faults.size[0]]
         _steer(task, decoder, _firm(errands, decoder), batch_size)
     _substitute(decoder, errands)
+    _inflect(decoder, unmet)
 
 
 def _soft(errand: Errand, decoder: Decoder) -> list[Steering]:
-    plain = Steering(errand.found, errand.unmet, Form.TARGET, _SOFT_REWARD)
+    plain = Steering(errand.found, errand.unmet, errand.text, Form.TARGET, _SOFT_REWARD)
     if decoder.reads_terms:
         return [replace(plain, form=Form.SOURCE)]
     ways = [replace(plain, form=Form.INFLECTED_TARGET), plain]
+    if any(target.islower() for term in errand.unmet for target in term.targets[:1]):
+        # It may be a verb, which a model would copy to where the source has it.
+        ways.append(replace(plain, form=Form.SOURCE, reward=_FIRM_REWARD))
     return list({way.written_in(errand.found.source): way for way in ways}.values())
 
 
@@ -114,7 +120,9 @@ def _firm(errands: Sequence[Errand], decoder: Decoder) -> dict[Errand, list[Stee
     for errand, some in gaps.items():
         displaced = [errand.text[slice(*place)] for _ in some if (place := next(places))]
         forms = Form.TARGET, Form.SOURCE
-        steerings = (Steering(errand.found, errand.unmet, form, _FIRM_REWARD, displaced) for form in forms)
+        steerings = (
+            Steering(errand.found, errand.unmet, errand.text, form, _FIRM_REWARD, displaced) for form in forms
+        )
         ways[errand] = list({way.written_in(errand.found.source): way for way in steerings}.values())
     return ways
 
@@ -138,6 +146,19 @@ def _steer(task: Task, decoder: Decoder, ways: dict[Errand, list[Steering]], bat
     for errand, some in offers.items():
         if some:
             errand.take(max(some, key=lambda one: sum(totals.get(pair, 0) for pair in judges(errand, one))))
+
+
+def _inflect(decoder: Decoder, errands: Sequence[Errand]) -> None:
+    """A model copies a term as it was written into the source, so a plural may come out as a singular."""
+    for turn in range(max((len(errand.unmet) for errand in errands), default=0)):
+        choices = {
+            errand: (errand.found.source, [errand.text, *others])
+            for errand in errands
+            for term in errand.unmet[turn : turn + 1]
+            if (others := endings_of(errand.found, term, errand.text))
+        }
+        for errand, text in zip(choices, likeliest(decoder.scorer, list(choices.values())), strict=True):
+            errand.translations[0] = replace(errand.translations[0], text=text)
 
 
 def _substitute(decoder: Decoder, errands: Sequence[Errand]) -> None:

@@ -30,6 +30,7 @@ class Steering:
 
     found: SourceTerms
     terms: Sequence[Term]
+    draft: str  # the translation that lacks them
     form: Form
     reward: float  # in nats, for each term
     displaced: Sequence[str] = ()  # what the model wrote in the terms' place
@@ -50,7 +51,7 @@ class Steering:
         return request._replace(
             model_text=self.written_in(request.model_text),
             rival_text=self.written_in(request.rival_text),
-            guide=Guide(pairs, tuple(rewards)),
+            guide=Guide(pairs, tuple(rewards), self.draft),
         )
 
     def with_most_terms(self, hypotheses: Sequence[Hypothesis], count: int) -> list[Hypothesis]:

@@ -1,6 +1,7 @@
 """From a word as it stands in a text to the forms that a glossary may list it in."""
 
 from functools import lru_cache
+from itertools import product
 
 import simplemma
 from simplemma.strategies.dictionaries.dictionary_factory import SUPPORTED_LANGUAGES
@@ -12,6 +13,7 @@ _MAX_ENDING = 2
 _MIN_STEM = 4
 # Korean writes a syllable as one letter, and joins its particles to a noun.
 _MIN_HANGUL_STEM = 2
+_MAX_ALPHABET = 48
 
 
 class Inflection:
@@ -27,6 +29,14 @@ class Inflection:
 
     def lemma(self, word: str) -> str:
         return simplemma.lemmatize(word, self._code) if self._code else word
+
+    def endings(self, word: str, letters: str) -> list[str]:
+        """The short endings, spelt with any of `letters`, that the dictionary has for a word."""
+        alphabet = sorted(set(filter(str.isalpha, letters.lower())))[:_MAX_ALPHABET]
+        spelt = ("".join(one) for size in range(_MAX_ENDING) for one in product(alphabet, repeat=size + 1))
+        return [
+            one for one in spelt if self.is_known(word + one) and word.casefold() in self.forms(word + one)
+        ]
 
     def _forms(self, word: str) -> tuple[str, ...]:
         """The word itself, and then what its dictionary form may be, all in lower case."""

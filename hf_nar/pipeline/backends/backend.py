@@ -50,6 +50,7 @@ class Guide(NamedTuple):
 
     terms: tuple[tuple[str, str], ...]  # each source term with its target
     rewards: tuple[tuple[str, float], ...]  # in nats, for writing each stem
+    draft: str = ""  # a translation that is right but for the terms
 
     def bias(self, codec: Codec) -> TermBias:
         rows = codec.encode_targets([stem for stem, _ in self.rewards]) if self.rewards else []

@@ -32,7 +32,8 @@ class LeanBackend:
     ) -> list[list[Row]]:
         texts = lookup_texts or list(map(self._codec.decode_source, sources))
         biases = [guide.bias(self._codec) for guide in guides or ()]
-        return [list(map(Row, group)) for group in self._loop(sources, texts, rivals, biases)]
+        drafts = self._codec.encode_targets([guide.draft for guide in guides]) if guides else None
+        return [list(map(Row, group)) for group in self._loop(sources, texts, rivals, biases, drafts)]
 
 
 def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:

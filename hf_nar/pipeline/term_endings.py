@@ -1,0 +1,39 @@
+"""Giving a term the ending that it lost on its way into a translation."""
+
+from collections.abc import Sequence
+from itertools import islice
+
+import numpy as np
+
+from ..retrieval.keys import KeyMaker
+from ..text.entries import Entry
+from ..text.glossary import Term
+from ..text.term_checks import SourceTerms
+from ..text.words import TERM_WORD
+
+
+def endings_of(found: SourceTerms, term: Term, translation: str) -> list[str]:
+    """The translation with each ending, if the source inflects a term and the translation does not."""
+    glossary, source = found.glossary, found.source
+    written = [source[start:end] for one, start, end in found.sightings if one == term]
+    places = glossary.places(term.targets, translation)
+    if len(written) != 1 or len(places) != 1 or _is_bare(written[0], term):
+        return []
+    ((start, end),) = places
+    word = TERM_WORD.findall(translation[start:end])[-1]
+    bare = [last for one in term.targets if word.casefold().endswith((last := one.split()[-1]).casefold())]
+    if not bare or translation[end : end + 1] == "-":
+        return []
+    endings = glossary.target_words.endings(bare[0], letters=translation + source)
+    return [translation[:end] + ending + translation[end:] for ending in endings]
+
+
+def _is_bare(written: str, term: Term) -> bool:
+    return TERM_WORD.findall(written.casefold()) == TERM_WORD.findall(term.source.casefold())
+
+
+def likeliest(scorer: KeyMaker, choices: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
+    """For each source, that of its translations which the model prefers."""
+    pairs = [Entry("", source, text) for source, texts in choices for text in texts]
+    totals = (log_probs.sum() for log_probs in scorer.log_probs(pairs))
+    return [texts[np.argmax(list(islice(totals, len(texts))))] for _, texts in choices]
