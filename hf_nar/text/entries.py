@@ -1,7 +1,7 @@
 """The entries of a translation memory."""
 
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import count
 from typing import NamedTuple
 
@@ -20,6 +20,24 @@ class Entry(NamedTuple):
 def canonical(text: str) -> str:
     """The form of a source in which it is compared. Sources that are equal in it are the same segment."""
     return unicodedata.normalize("NFC", text.strip()).replace("\u00a0", " ").replace("\u202f", " ")
+
+
+def best_entry(entries: Sequence[Entry], context: str, plural: str) -> Entry | None:
+    """Which of some entries for one source, oldest first, fits best: by plural form, context, and then age.
+
+    An entry with no form or context fits better than one with another. A key, which is the entry's id too,
+    sets no meaning apart as a msgctxt does: it suits any context, and a newer plain entry overrules it.
+    """
+    rivals: dict[tuple[str, str], Entry] = {}
+    for entry in reversed(entries):
+        if not (entry.context == entry.id and not entry.plural and ("", "") in rivals):
+            rivals.setdefault((entry.context, entry.plural), entry)
+
+    def fit(entry: Entry) -> tuple[bool, ...]:
+        is_for_context, is_general = entry.context == context != "", entry.context in ("", entry.id)
+        return entry.plural == plural, not entry.plural, is_for_context, is_general
+
+    return max(rivals.values(), key=fit, default=None)
 
 
 def with_unique_ids(entries: Iterable[Entry], taken: Iterable[str] = ()) -> list[Entry]:
