@@ -3,16 +3,20 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
+from inspect import signature
 from itertools import pairwise
+from pathlib import Path
 from statistics import fmean
 from typing import Any, ClassVar
 
 import evaluate
 import torch
 from datasets import Features, List, Value
+from evaluate.naming import camelcase_to_snakecase
 from transformers import AutoModelForCausalLM, AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..families.batching import batches_by_length, pad_rows
+from ..families.family import IGNORED_LABEL
 from ..families.forcing import label_log_probs
 from ..families.runtime import evaluating
 from ..text.words import words
@@ -32,21 +36,53 @@ class _Metric(evaluate.Metric):
         # Several processes meet in files. One alone has no need to leave any.
         super().__init__(**{"keep_in_memory": options.get("num_process", 1) == 1} | options)
 
+    @classmethod
+    def script(cls) -> str:
+        """The path by which `evaluate.load` and `evaluate.combine` find the metric."""
+        return str(Path(__file__).with_name("scripts") / f"{camelcase_to_snakecase(cls.__name__)}.py")
+
+    def compute(self, **arguments: Any) -> dict[str, Any] | None:
+        """Compute the metric, without the other metrics' arguments that `evaluate.combine` passes too."""
+        theirs = set().union(*map(_argument_names, _Metric.__subclasses__())) - _argument_names(type(self))
+        return super().compute(**{name: value for name, value in arguments.items() if name not in theirs})
+
     def _info(self) -> evaluate.MetricInfo:
         return evaluate.MetricInfo(description=self.__doc__, citation="", features=Features(self.inputs))
 
 
-class Repeats(_Metric):
-    """Tokens that equal the one before them, in lists of tokens.
+def _argument_names(metric: type[_Metric]) -> set[str]:
+    return set(signature(metric._compute).parameters)  # noqa: SLF001
 
+
+class Repeats(_Metric):
+    """Tokens that equal the one before them, in lists of tokens or of ids, or among the words of texts.
+
+    Padding, which is `pad_token_id` or the Trainer's -100, does not count.
     A sentence is long if its reference has `long_from` tokens, so all systems are split alike.
     """
 
     inputs: ClassVar = {"predictions": List(Value("string")), "references": List(Value("string"))}
 
+    def add(self, **example: Any) -> None:
+        """Add one prediction and its reference."""
+        super().add(**{name: _as_tokens(row) for name, row in example.items() if row is not None})
+
+    def add_batch(self, **batch: Any) -> None:
+        """Add some predictions and their references."""
+        super().add_batch(**{name: list(map(_as_tokens, rows)) for name, rows in batch.items()})
+
     def _compute(
-        self, predictions: list[list[str]], references: list[list[str]], long_from: int = 25
+        self,
+        predictions: list[list[str]],
+        references: list[list[str]],
+        long_from: int = 25,
+        pad_token_id: int | None = None,
     ) -> dict[str, Any]:
+        padding = {str(token) for token in (IGNORED_LABEL, pad_token_id) if token is not None}
+        predictions, references = (
+            [[token for token in row if token not in padding] for row in rows]
+            for rows in (predictions, references)
+        )
         counts = [sum(a == b for a, b in pairwise(tokens)) for tokens in predictions]
         sized = list(zip(counts, map(len, references), strict=True))
         return {
@@ -164,6 +200,14 @@ def bleu_by_group(
             score = bleu.corpus_score([texts[i] for i in members], [[references[i] for i in members]])
             scored[name] = {"sentences": len(members), "bleu": score.score}
     return scored
+
+
+def _as_tokens(row: Any) -> list[str]:
+    return (
+        words(row)
+        if isinstance(row, str)
+        else list(map(str, row.tolist() if hasattr(row, "tolist") else row))
+    )
 
 
 def _mean(values: Iterable[float]) -> float | None:

@@ -1,9 +1,12 @@
 import json
 import math
+import sys
+from functools import partial
 
 import evaluate
 import pytest
 import torch
+from evaluate.loading import init_dynamic_modules
 from sacrebleu.metrics import BLEU
 from transformers import GPT2Config, GPT2LMHeadModel
 
@@ -34,6 +37,31 @@ def test_metrics_take_batches_and_combine_as_evaluate_s_own_do():
     passes.add_batch(predictions=torch.tensor([2, 4]))
     passes.add_batch(predictions=[9])
     assert passes.compute() == {"mean_passes": 5}
+
+
+def test_repeats_take_padded_ids_and_texts():
+    ids = {"predictions": torch.tensor([[7, 7, 2, 1, 1], [5, 6, 6, 6, 2]]), "references": [[5, -100], [5, 6]]}
+    result = metrics.Repeats().compute(**ids, pad_token_id=1, long_from=2)
+    assert (result["counts"], result["repetition_ratio"], result["repeats_long"]) == ([1, 2], 3 / 8, 2)
+    one_by_one = metrics.Repeats()
+    one_by_one.add(prediction="the the dog", reference="the dog")
+    assert one_by_one.compute()["counts"] == [1]
+
+
+def test_metrics_load_by_path_and_combine_with_each_its_own_arguments(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        evaluate.loading, "init_dynamic_modules", partial(init_dynamic_modules, "ours", tmp_path)
+    )
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in metrics.__all__:
+        kind = getattr(metrics, name)
+        assert type(evaluate.load(kind.script(), cache_dir=tmp_path)) is kind
+    both = evaluate.combine([metrics.Repeats(), metrics.BleuByLength()])
+    texts = {"predictions": ["a a b c d"], "references": ["a a b c d"], "sources": ["x y"]}
+    result = both.compute(**texts, edges=[5], long_from=2)
+    assert (result["repeats_long"], result["bleu_by_length"]["1-4"]["bleu"]) == (1, pytest.approx(100))
+    with pytest.raises(TypeError, match="edge"):
+        both.compute(**texts, edge=[5])
 
 
 def test_accuracies():

@@ -1,0 +1,1 @@
+"""A file for each metric, which is what `evaluate.load` takes."""

@@ -1,0 +1,1 @@
+from hf_nar.evaluation.metrics import BleuByLength  # noqa: F401

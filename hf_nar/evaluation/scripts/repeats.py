@@ -1,0 +1,1 @@
+from hf_nar.evaluation.metrics import Repeats  # noqa: F401
