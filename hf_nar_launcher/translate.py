@@ -36,6 +36,9 @@ def add_parser(commands: Any) -> None:
         const=True,
         help="faster, above all with a memory; the output may differ",
     )
+    parser.add_argument(
+        "--distributed", action="store_true", help="share the work among the processes of accelerate launch"
+    )
 
     parallel = parser.add_argument_group("parallel models (default: the checkpoint's own)")
     parallel.add_argument("--decoding", metavar="NAME", help="such as mask_predict or mask_repeat_predict")

@@ -8,6 +8,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from ..families.processes import Processes
+from ..families.spreading import Spreader
 from ..formats.writing import write_whole
 from ..pipeline.explanation import explain, explanation_page
 from ..pipeline.job import Finished, Worker, fingerprint, run_job
@@ -28,12 +30,20 @@ _DECODING_OPTIONS = ("batch_size", "num_beams", "fast", "decoding", "num_iterati
 
 
 def run(arguments: argparse.Namespace) -> int:
+    models = _Models(arguments)
+    if not models.spreader.is_main:
+        models.spreader.serve()
+        return 0
+    with models.spreader:
+        return _run_job(arguments, models)
+
+
+def _run_job(arguments: argparse.Namespace, models: "_Models") -> int:
     inputs, output = [Path(name) for name in arguments.inputs], arguments.output and Path(arguments.output)
     writes_folder = _writes_folder(arguments)
     for path in filter(None, (None if writes_folder else output, arguments.explain)):
         if not path.parent.is_dir():
             raise ValueError(f"Cannot write {path}: its folder does not exist.")
-    models = _Models(arguments)
     languages = arguments.src, arguments.tgt
     opener = Opener(
         languages, models.store_languages, arguments.format, arguments.update, arguments.redo_fuzzy
@@ -96,6 +106,10 @@ def _report(finished: Finished, names_file: bool) -> None:
         logger.warning("Check %s: %s.", file.output or file.path or "the output", flag.message)
 
 
+def _languages(file: JobFile) -> Languages:
+    return file.document.src_lang, file.document.tgt_lang
+
+
 class _Models:
     """The command's model and memory, made ready for each pair of languages when it is first needed."""
 
@@ -109,25 +123,25 @@ class _Models:
         self.store_languages: Languages = (None, None) if store is None else (store.src_lang, store.tgt_lang)
         self._load = cache(partial(options.load_model, arguments))
         self._ready: dict[Languages, tuple[Setup, Worker]] = {}
-        self._to_explain: dict[tuple[tuple[str, str], Source], Translation] = {}
+        self._to_explain: dict[tuple[Languages, Source], Translation] = {}
+        self.spreader = Spreader(self._translate_here, Processes(alone=not arguments.distributed))
 
     def worker_for(self, file: JobFile) -> Worker:
-        return self._prepare(file)[1]
+        return self._prepare(_languages(file))[1]
 
     def explained(self, finished: Finished) -> list[dict[str, Any]]:
         """The explanation of each source of a finished file.
 
         The journal keeps too little for an explanation, so what an earlier run did is done again.
         """
-        setup, sources = self._prepare(finished.file)[0], finished.sources
-        if earlier := [source for source in sources if (setup.languages, source) not in self._to_explain]:
-            self._translate(setup, earlier)
-        ranked = [[self._to_explain[setup.languages, source]] for source in sources]
+        languages, sources = _languages(finished.file), finished.sources
+        if earlier := [source for source in sources if (languages, source) not in self._to_explain]:
+            self._translate(languages, earlier)
+        setup, ranked = self._prepare(languages)[0], [[self._to_explain[languages, one]] for one in sources]
         texts = [source.text for source in sources]
         return [best for best, *_ in explain(setup, texts, ranked, **self._options)]
 
-    def _prepare(self, file: JobFile) -> tuple[Setup, Worker]:
-        languages = file.document.src_lang, file.document.tgt_lang
+    def _prepare(self, languages: Languages) -> tuple[Setup, Worker]:
         if languages not in self._ready:
             setup = Setup.of(
                 *self._load(), *languages, self._arguments.prefix, self._memory, self._arguments.glossary
@@ -138,15 +152,18 @@ class _Models:
             )
             self._ready[languages] = (
                 setup,
-                Worker(partial(self._translate, setup), digest, setup.store is not None),
+                Worker(
+                    partial(self._translate, languages), digest, setup.store is not None, self.spreader.count
+                ),
             )
         return self._ready[languages]
 
-    def _translate(self, setup: Setup, sources: list[Source]) -> list[Translation]:
-        texts, usages = zip(*sources, strict=True)
-        translations = [best for best, *_ in setup.translate(texts, usages=usages, **self._options)]
+    def _translate_here(self, languages: Languages, sources: list[Source]) -> list[Translation]:
+        setup, (texts, usages) = self._prepare(languages)[0], zip(*sources, strict=True)
+        return [best for best, *_ in setup.translate(texts, usages=usages, **self._options)]
+
+    def _translate(self, languages: Languages, sources: list[Source]) -> list[Translation]:
+        translations = self.spreader.map(languages, sources)
         if self._arguments.explain:
-            self._to_explain |= {
-                (setup.languages, s): one for s, one in zip(sources, translations, strict=True)
-            }
+            self._to_explain |= {(languages, s): one for s, one in zip(sources, translations, strict=True)}
         return translations

@@ -1,9 +1,26 @@
 """Work that several processes share."""
 
 import os
+from datetime import timedelta
+from functools import cache
 from typing import Any
 
 import torch
+
+_PATIENCE = timedelta(days=30)
+
+
+@cache
+def _patient_group() -> Any:
+    """All processes, as a group that can wait while one of them indexes a large store.
+
+    The default group gives up after ten minutes on GPUs. A process that dies still ends the wait at once.
+    """
+    return torch.distributed.new_group(backend="gloo", timeout=_PATIENCE)
+
+
+def is_one_of_several() -> bool:
+    return int(os.environ.get("WORLD_SIZE", 1)) > 1
 
 
 class Processes:
@@ -11,7 +28,7 @@ class Processes:
 
     def __init__(self, alone: bool = False) -> None:
         self._state = None
-        if not alone and int(os.environ.get("WORLD_SIZE", 1)) > 1:
+        if not alone and is_one_of_several():
             from accelerate import PartialState
 
             # Without cpu=True, each process of a CPU launch believes that it is the only one.
@@ -25,12 +42,22 @@ class Processes:
             model.to(self.device)
 
     def wait(self) -> None:
-        if self._state:
-            self._state.wait_for_everyone()
+        if self._group:
+            torch.distributed.barrier(self._group)
 
     def from_main(self, value: Any) -> Any:
-        if not self._state:
-            return value
-        from accelerate.utils import broadcast_object_list
+        values = [value]
+        if self._group:
+            torch.distributed.broadcast_object_list(values, group=self._group, src=0)
+        return values[0]
 
-        return broadcast_object_list([value])[0]
+    def to_main(self, value: Any) -> list[Any]:
+        """For the main process, every process's value."""
+        values = [value] * self.count
+        if self._group:
+            torch.distributed.gather_object(value, None if self.rank else values, group=self._group, dst=0)
+        return values
+
+    @property
+    def _group(self) -> Any:
+        return _patient_group() if self.count > 1 else None

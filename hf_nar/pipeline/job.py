@@ -28,6 +28,7 @@ class Worker(NamedTuple):
     translate: Callable[[list[Source]], list[Translation]]
     fingerprint: str  # differs if the translations may
     has_memory: bool = True  # without one, a source's context makes no difference
+    processes: int = 1  # that share each step
 
 
 class Finished(NamedTuple):
@@ -99,18 +100,18 @@ def _as_flags(warnings: Sequence[str]) -> list[Flag]:
 
 def _translate(sources: list[Source], worker: Worker, journal: Journal) -> list[Translation]:
     left = [source for source in dict.fromkeys(sources) if journal.get(worker.fingerprint, source) is None]
-    for step in _steps(left):
+    for step in _steps(left, worker.processes):
         translations = (replace(one, matches=[]) for one in worker.translate(step))
         journal.add(worker.fingerprint, dict(zip(step, translations, strict=True)))
     return [found for source in sources if (found := journal.get(worker.fingerprint, source))]
 
 
-def _steps(sources: list[Source]) -> Iterator[list[Source]]:
+def _steps(sources: list[Source], processes: int) -> Iterator[list[Source]]:
     step, characters = [], 0
     for source in sources:
         step.append(source)
         characters += len(source.text)
-        if len(step) == MAX_STEP_SEGMENTS or characters >= MAX_STEP_CHARACTERS:
+        if len(step) == processes * MAX_STEP_SEGMENTS or characters >= processes * MAX_STEP_CHARACTERS:
             yield step
             step, characters = [], 0
     if step:

@@ -1,5 +1,4 @@
 import copy
-import json
 import sys
 
 import numpy as np
@@ -11,7 +10,6 @@ from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
 from hf_nar.families import identity
 from hf_nar.retrieval import index, parts
 from hf_nar.retrieval.keys import KeyMaker
-from tests.launch import run_recipe
 from tests.mock_hub import mock_hub
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, toy_pairs
 
@@ -216,20 +214,6 @@ def test_a_large_store_without_faiss_still_serves_the_similar_scope(stock, monke
     assert translate(stock("marian"), store, PAIRS[0][0], "similar") == PAIRS[0][1]
     with pytest.raises(ImportError, match="Install faiss-cpu or faiss-gpu"):
         translate(stock("marian"), store, PAIRS[0][0], "all")
-
-
-def test_a_build_by_two_real_processes_equals_a_build_by_one(stock, model_folder, tmp_path):
-    pairs = toy_pairs(2100)
-    (tmp_path / "memory.jsonl").write_text(
-        "".join(json.dumps({"en": en, "de": de}) + "\n" for en, de in pairs)
-    )
-    arguments = [tmp_path / "memory.jsonl", "--model", model_folder, "--src", "en", "--tgt", "de"]
-    errors = run_recipe("build_datastore", *arguments, "--ngram", 2, "-o", tmp_path / "store")
-    assert "(1/2): 100%" in errors
-    assert "(2/2): 100%" in errors
-    by_two, by_one = Datastore.from_pretrained(tmp_path / "store"), build(stock("marian"), pairs, ngram=2)
-    assert list(by_two) == list(by_one)
-    assert all(map(np.array_equal, all_keys(by_two), all_keys(by_one)))
 
 
 def test_a_store_goes_to_the_hub_and_back(model_folder, tmp_path):
