@@ -26,7 +26,13 @@ def add_parser(commands: Any) -> None:
     options.add_languages(parser)
     parser.add_argument("-o", "--output", required=True, metavar="STORE")
     parser.add_argument(
-        "--ngram", type=options.positive_int, metavar="N", help="default: 1, or a store's own"
+        "--ngram",
+        type=options.positive_int,
+        metavar="N",
+        help="default: a store's own, or 1, or 2 for a parallel model",
+    )
+    parser.add_argument(
+        "--key-pass", metavar="NAME", help="of a parallel model: first, second, reference or mixed"
     )
     parser.add_argument(
         "--keep-duplicates",
@@ -61,7 +67,9 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("ids", nargs="*", metavar="ID")
     parser.add_argument("--source", action="append", default=[], metavar="TEXT", help="remove by source text")
 
-    parser = action("tune", "Choose n and the retrieval settings by BLEU, and save them with the store.")
+    parser = action(
+        "tune", "Choose the keys and the retrieval settings by BLEU, and save them with the store."
+    )
     parser.add_argument("store", metavar="STORE")
     parser.add_argument("--model", help="default: the name that the store was built with")
     options.add_device(parser)

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..families.identity import ModelIdentity
+from ..families.registry import family_of
 from ..formats.aligned import memory_files
 from ..formats.files import read_entries
 from ..formats.records import json_lines
@@ -31,10 +32,14 @@ def build(arguments: argparse.Namespace) -> None:
         raise ValueError(f"{output} is a store already. Use hf-nar memory add, or --overwrite to replace it.")
     src_lang, tgt_lang = _languages(arguments, first)
     model, tokenizer = options.load_model(arguments)
-    settings: dict[str, Any] = {"ngram": arguments.ngram or 1, "prefix": arguments.prefix}
+    family = family_of(model)
+    settings: dict[str, Any] = {"ngram": arguments.ngram or family.default_ngram, "prefix": arguments.prefix}
+    settings["key_pass"] = arguments.key_pass
     settings["keep_duplicates"] = arguments.keep_duplicates
     if first is not None:
         settings |= {"ngram": arguments.ngram or first.ngram, "knn_config": first.knn_config}
+        if arguments.key_pass is None and family.is_parallel:
+            settings["key_pass"] = first.contents.keying.get("key_pass")
         if arguments.keep_duplicates is None:
             settings["keep_duplicates"] = first.contents.keep_duplicates
         if arguments.prefix is None and ModelIdentity.of(model).matches(first.contents.model):
@@ -77,6 +82,7 @@ def info(arguments: argparse.Namespace) -> None:
         "languages": f"{store.src_lang} to {store.tgt_lang}",
         "model": contents.model,
         "n-gram": store.ngram,
+        **{name.replace("_", " "): value for name, value in contents.keying.items() if value is not None},
         "keys": sum(part.key_count for part in contents.parts),
         "entries with keys on demand": sum(len(part) for part in contents.parts if not part.has_keys),
         "search": "faiss index" if contents.index else "exact",
@@ -106,7 +112,7 @@ def remove(arguments: argparse.Namespace) -> None:
 
 
 def tune(arguments: argparse.Namespace) -> None:
-    """Choose n and the retrieval settings by BLEU, and save them with the store."""
+    """Choose the keys and the retrieval settings by BLEU, and save them with the store."""
     from ..evaluation import tuning  # slow to import, and translating does without it
     from ..evaluation.report import table
 

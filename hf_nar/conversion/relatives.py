@@ -6,13 +6,15 @@ from typing import Any
 import torch
 from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel
 
+from ..modeling.architectures import ARCHITECTURES, is_own
 from ..modeling.configuration import ParallelConfig
+from ..modeling.glat import GLATConfig
 
 
 def convert_parallel(model: PreTrainedModel, architecture: str) -> PreTrainedModel:
     """Convert a parallel model to another architecture.
 
-    The weights that the two share are kept, and the new architecture's own start at zero.
+    The weights that the two share are kept, and the others start at zero, or as a user's class makes them.
     """
     if model.config.model_type == architecture:
         return model
@@ -21,12 +23,12 @@ def convert_parallel(model: PreTrainedModel, architecture: str) -> PreTrainedMod
         for field in fields(ParallelConfig)
         if field.name in ParallelConfig.__annotations__
     }
-    if architecture == "glat":
-        settings["reinject_positions"] = False  # as the weights were trained
+    if issubclass(ARCHITECTURES[architecture].config_class, GLATConfig):  # as the weights were trained
+        settings["reinject_positions"] = getattr(model.config, "reinject_positions", False)
     converted = AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model(architecture, **settings))
-    weights = model.state_dict()
+    weights, start = model.state_dict(), torch.zeros_like if is_own(type(converted)) else torch.clone
     converted.load_state_dict(
-        {name: weights.get(name, torch.zeros_like(new)) for name, new in converted.state_dict().items()}
+        {name: weights.get(name, start(new)) for name, new in converted.state_dict().items()}
     )
     converted.tokenizer = model.tokenizer
     return converted.eval()

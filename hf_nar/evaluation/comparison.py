@@ -18,7 +18,7 @@ from ..retrieval.store import Store
 from ..text.term_checks import SourceTerms
 from ..text.terms import Glossary
 from .contrastive import Item
-from .forcing import Forced, Lookup, fits, force, no_lookup, store_lookup
+from .forcing import Forced, fits, force, force_store, no_lookup
 from .matches import BANDS, EXACT, best_matches
 from .metrics import (
     BleuByLength,
@@ -69,11 +69,11 @@ class System:
         return run_pipeline(setup, sources, batch_size=batch_size, knn_config=self.knn_config, **self.options)
 
     def force(self, pairs: Sequence[tuple[str, str]], **changed: Any) -> Forced:
-        lookup: Lookup = no_lookup
-        if self.store is not None:
-            settings = self.store.settings(replace(self.knn_config or KNNConfig(), **changed))
-            lookup = store_lookup(self.store, self.model, settings)
-        return force(self.model, self.codec, pairs, [lookup])[0]
+        if self.store is None:
+            return force(self.model, self.codec, pairs, [no_lookup])[0]
+        return force_store(
+            self.model, pairs, [self.store], replace(self.knn_config or KNNConfig(), **changed)
+        )[0]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,8 @@ from ..families.codec import Codec
 from ..families.forcing import Pairs, max_batch_tokens
 from ..families.registry import output_layer
 from ..families.runtime import device_of, evaluating
-from ..retrieval.config import Settings
+from ..retrieval.calibration import Calibration, calibration_for
+from ..retrieval.config import KNNConfig, Settings
 from ..retrieval.ngrams import pool_ngrams
 from ..retrieval.store import Store
 from ..retrieval.votes import Neighbours, count_votes
@@ -28,6 +29,7 @@ class Found(NamedTuple):
     neighbours: Neighbours
     gate: torch.Tensor  # [sentences]
     unit: float
+    calibration: Calibration = calibration_for(None, 1)
 
 
 # From a batch's sources and its states, [sentences, positions, width].
@@ -50,6 +52,7 @@ class Forced:
     neighbours: Neighbours  # [tokens, 1, k], nearest first
     neighbour_log_probs: torch.Tensor  # the model's here, for the neighbours' tokens
     unit: float
+    calibration: Calibration
     parallel: bool
 
     def mixed_log_probs(self, settings: Settings) -> torch.Tensor:
@@ -57,7 +60,8 @@ class Forced:
         neighbours = Neighbours(*(tensor[:, :, : settings.k] for tensor in self.neighbours))
         here = self.neighbour_log_probs[..., : settings.k]
         shares, weight = (
-            votes[:, 0] for votes in count_votes(neighbours, here, self.gate, self.unit, settings)
+            votes[:, 0]
+            for votes in count_votes(neighbours, here, self.gate, self.unit, settings, self.calibration)
         )
         total, windows = torch.zeros_like(self.log_probs), torch.zeros_like(self.log_probs)
         for offset in range(min(neighbours.tokens.shape[-1] if self.parallel else 1, len(total))):
@@ -91,7 +95,7 @@ def store_lookup(store: Store, model: PreTrainedModel, settings: Settings) -> Lo
             return None
         found = retrieval.search(pool_ngrams(states, store.ngram))
         found = found._replace(tokens=found.tokens[..., : store.ngram])
-        return Found(found, retrieval.gate, retrieval.unit)
+        return Found(found, retrieval.gate, retrieval.unit, retrieval.calibration)
 
     return lookup
 
@@ -125,7 +129,9 @@ def force(
             (states, log_probs), labels, real = run(padded), padded.labels, padded.real
             numbers = torch.tensor(batch, device=device_of(model))[:, None].expand_as(labels)
             for done, lookup in zip(chunks, lookups, strict=True):
-                neighbours, gate, unit = lookup([pairs[i][0] for i in batch], states) or _nothing(labels)
+                neighbours, gate, unit, calibration = lookup(
+                    [pairs[i][0] for i in batch], states
+                ) or _nothing(labels)
                 chunk = Forced(
                     numbers[real],
                     labels[real],
@@ -134,10 +140,24 @@ def force(
                     Neighbours(*(tensor[real][:, None] for tensor in neighbours)),
                     log_probs.gather(-1, neighbours.tokens[..., 0])[real][:, None],
                     unit,
+                    calibration,
                     codec.family.is_parallel,
                 )
                 done.append(chunk)
     return [_joined(done) for done in chunks]
+
+
+def force_store(
+    model: PreTrainedModel,
+    pairs: Sequence[tuple[str, str]],
+    stores: Sequence[Store],
+    config: KNNConfig | None,
+) -> list[Forced]:
+    """What each store finds along `pairs`. Their keys must be of one pass."""
+    retriever = stores[0].retriever_for(model)
+    lookups = [store_lookup(store, model, store.settings(config)) for store in stores]
+    run = partial(retriever.maker.family.force_distributions, model, retriever.codec.start_id)
+    return force(model, retriever.codec, pairs, lookups, run)
 
 
 def _encode(codec: Codec, pairs: Sequence[tuple[str, str]]) -> tuple[list[list[int]], list[list[int]]]:
@@ -147,7 +167,8 @@ def _encode(codec: Codec, pairs: Sequence[tuple[str, str]]) -> tuple[list[list[i
 
 def _nothing(labels: torch.Tensor) -> Found:
     zeros = torch.zeros(*labels.shape, 1, device=labels.device)
-    return Found(Neighbours(zeros + torch.inf, zeros[..., None].long(), zeros, zeros), zeros[:, 0, 0], 0.0)
+    whole = zeros[..., None].long()
+    return Found(Neighbours(zeros + torch.inf, whole, zeros, zeros, whole), zeros[:, 0, 0], 0.0)
 
 
 def _joined(chunks: list[Forced]) -> Forced:
@@ -178,5 +199,6 @@ def _joined(chunks: list[Forced]) -> Forced:
         neighbours=Neighbours(padded(distances, torch.inf), *map(padded, others)),
         neighbour_log_probs=padded([chunk.neighbour_log_probs for chunk in chunks]),
         unit=max(chunk.unit for chunk in chunks) or 1.0,
+        calibration=max(chunks, key=lambda chunk: chunk.unit).calibration,  # of one that found something
         parallel=chunks[0].parallel,
     )

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import torch
 from torch import nn
@@ -29,6 +29,20 @@ class Family:
     is_decoder_only: ClassVar[bool] = False
     # The logits are the output layer's, plus any final_logits_bias. An unknown model may cap or scale them.
     has_plain_logits: ClassVar[bool] = False
+
+    # Of a parallel model: the pass whose states are keys, and the default for a new store.
+    key_pass: str | None = None
+    default_ngram: ClassVar[int] = 1  # for a memory that is given as text
+
+    def keyed_by(self, key_pass: str | None) -> "Family":
+        """The family with keys from that pass, or from its default one."""
+        if key_pass is not None:
+            raise ValueError("key_pass is for parallel models. An autoregressive model has one kind of key.")
+        return self
+
+    def keying(self, model: PreTrainedModel) -> dict[str, Any]:
+        """What the model's keys depend on besides its weights, to be saved with them."""
+        return {}
 
     def serves(self, model: PreTrainedModel) -> bool:
         return model.config.model_type in self.model_types

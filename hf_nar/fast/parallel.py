@@ -79,7 +79,13 @@ class FastModel:
 
     def token_log_probs(self, states: torch.Tensor) -> torch.Tensor:
         """Log-probabilities over the whole vocabulary, as a memory's words need not be on the shortlist."""
-        head = self._engine.head(None)
+        return self._spread(self._engine.head(None), states)
+
+    def writable_log_probs(self, states: torch.Tensor) -> torch.Tensor:
+        """Log-probabilities over the whole vocabulary, which are -inf off the shortlist."""
+        return self._spread(self._head, states)
+
+    def _spread(self, head: Head, states: torch.Tensor) -> torch.Tensor:
         log_probs = states.new_full((*states.shape[:-1], self.config.vocab_size), -torch.inf)
         return log_probs.index_copy_(-1, head.tokens, head.log_probs(states))
 

@@ -29,7 +29,7 @@ def easy_first(
         order = order.masked_fill(demoted, last)  # all equal, so that no token sees any of them
     for step in range(1, plan.max_passes):
         visible = order[rows, None, :] < order[rows, :, None]  # [rows, position that looks, position seen]
-        changed = canvas.predict(model, source, rows, canvas.free[rows], visible)
+        changed = canvas.predict(model, source, rows, canvas.free[rows], visible).any(dim=1)
         if step == 1:
             order = torch.where(demoted, last + ranks(-canvas.log_probs), order)
 

@@ -25,11 +25,17 @@ class Ranker(NamedTuple):
             return self.rewarded(canvas.mean_log_probs(given_tokens), canvas)
         repeats = stray_repeats(canvas.tokens, canvas.free, self.sources).sum(dim=1)
         total = canvas.log_probs.sum(dim=1) + self.length_log_probs - _REPEAT_COST * repeats
-        return self.rewarded(total / canvas.free.sum(dim=1), canvas)
+        return self.rewarded(total / canvas.lengths, canvas)
+
+    def select(self, rows: torch.Tensor) -> "Ranker":
+        length_log_probs, sources = (
+            None if one is None else one[rows] for one in (self.length_log_probs, self.sources)
+        )
+        return Ranker(self.length_reward, length_log_probs, sources)
 
     def rewarded(self, scores: torch.Tensor, canvas: Canvas) -> torch.Tensor:
         """The scores with the length reward.
 
         Scores are negative, so a positive reward favours the longer hypotheses.
         """
-        return scores / canvas.free.sum(dim=1).float() ** self.length_reward if self.length_reward else scores
+        return scores / canvas.lengths.float() ** self.length_reward if self.length_reward else scores

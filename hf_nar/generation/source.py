@@ -18,7 +18,7 @@ class KeyValues(NamedTuple):
 class Source:
     """All that the decoder needs of a source, computed once for every pass and length candidate."""
 
-    input_ids: torch.Tensor
+    input_ids: torch.Tensor  # or their embeddings
     real: torch.Tensor
     length_logits: torch.Tensor
     key_values: list[KeyValues]  # for each decoder layer

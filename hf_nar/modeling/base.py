@@ -14,11 +14,14 @@ from ..fast.parallel import FastModel, fast_model
 from ..fast.twin import Blueprint
 from ..generation.decoding import FILLS_MASKS
 from ..generation.masks import lowest
+from ..generation.output import Layers
 from ..generation.parallel import ParallelGenerationMixin
 from ..generation.source import Source
 from . import lengths
 from .configuration import ParallelConfig
+from .encoder import Encoder
 from .layers import Attention, Layer, Stack, soft_copy
+from .recording import recording
 from .sharing import SharingMixin
 
 
@@ -32,12 +35,20 @@ class ParallelModelOutput(ModelOutput):
         length_logits: Class i is a target (without </s>) i - max_length_offset tokens longer than the source.
             With `length_classes`, it is a target of i tokens, </s> and any <s> included.
         loss_mask: The positions that the loss covers.
+        encoder_last_hidden_state: With `output_hidden_states` or `output_attentions`, as are the rest. They
+            cover the length token and the start token too, in a layout that has one.
     """
 
     loss: torch.Tensor | None = None
     logits: torch.Tensor | None = None
     length_logits: torch.Tensor | None = None
     loss_mask: torch.Tensor | None = None
+    decoder_hidden_states: Layers | None = None
+    decoder_attentions: Layers | None = None
+    cross_attentions: Layers | None = None
+    encoder_last_hidden_state: torch.Tensor | None = None
+    encoder_hidden_states: Layers | None = None
+    encoder_attentions: Layers | None = None
 
 
 class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGenerationMixin):
@@ -50,6 +61,9 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     config: ParallelConfig
     abilities: ClassVar[tuple[str, ...]] = (FILLS_MASKS,)
     attends_to_own_states = True  # self-attention's keys and values come from the same states as its queries
+    copies_source_words = (
+        False  # the decoder reads the source's embeddings, and not only the encoder's states
+    )
     # Otherwise the Trainer takes the loss for one that is already divided among accumulation steps.
     accepts_loss_kwargs = False
     supports_gradient_checkpointing = True
@@ -65,7 +79,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             nn.Embedding(config.source_vocab_size, config.d_model) if config.source_vocab_size else None
         )
         self.length_token = nn.Embedding(1, config.d_model) if config.conventions.length_token else None
-        self.encoder = Stack(config, [Layer(config) for _ in range(config.encoder_layers)])
+        self.encoder = Encoder(config)
         layers = [Layer(config, self._cross_attention(i)) for i in range(config.decoder_layers)]
         self.decoder = Stack(config, layers, config.count_from_end, config.conventions.start_id is not None)
         self.copy_value = nn.Linear(config.d_model, config.d_model, bias=False) if config.soft_copy else None
@@ -73,15 +87,24 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         self.lm_head = nn.Linear(config.d_model, config.vocab_size, bias=config.output_bias)
         self._add_modules()
         self.post_init()
+        self.get_encoder()
+
+    def get_encoder(self, modality: str | None = None) -> Encoder:
+        self.encoder.borrowed = (self.embed_source or self.embed_tokens, self.length_token)
+        return self.encoder
 
     @can_return_tuple
     def forward(
         self,
-        input_ids: torch.Tensor,
+        input_ids: torch.Tensor | None = None,
         attention_mask: torch.Tensor | None = None,
         decoder_input_ids: torch.Tensor | None = None,
         labels: torch.Tensor | None = None,
         return_logits: bool = True,
+        inputs_embeds: torch.Tensor | None = None,
+        encoder_outputs: Sequence[torch.Tensor] | None = None,
+        output_hidden_states: bool | None = None,
+        output_attentions: bool | None = None,
         **kwargs: Any,
     ) -> ParallelModelOutput:
         """Compute the logits and, given `labels`, the loss.
@@ -90,9 +113,14 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         `decoder_input_ids` fix that choice: the hidden positions are those that hold `mask_token_id`.
         `return_logits=False` spares the output layer the positions that the loss does not cover.
         """
-        pad_id = self.config.pad_token_id
-        source = self.encode(
-            input_ids, input_ids != pad_id if attention_mask is None else attention_mask.bool()
+        if kwargs.get("decoder_inputs_embeds") is not None:
+            raise ValueError("A parallel model takes no decoder_inputs_embeds. Give decoder_input_ids.")
+        pad_id, wanted = (
+            self.config.pad_token_id,
+            self.encoder.wanted(output_hidden_states, output_attentions),
+        )
+        source, encoder_fields = self._read(
+            input_ids, attention_mask, inputs_embeds, encoder_outputs, *wanted
         )
         targets = None if labels is None else labels.masked_fill(labels == IGNORED_LABEL, pad_id)
         if decoder_input_ids is not None:
@@ -110,26 +138,18 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
                 "forward() needs labels or decoder_input_ids. The Trainer's label_smoothing_factor takes the "
                 "labels away: leave it at 0, and set label_smoothing in the model's configuration."
             )
-        states = self.decode(tokens, visible, source)
+        states, decoder_fields = self._decode_recording(tokens, visible, source, *wanted)
+        layers = encoder_fields | decoder_fields
         if targets is None:
-            return ParallelModelOutput(logits=self.lm_head(states), length_logits=source.length_logits)
+            return ParallelModelOutput(None, self.lm_head(states), source.length_logits, **layers)
         logits = self.lm_head(states) if return_logits else None
         covered = self.lm_head(states[predicted]) if logits is None else logits[predicted]
         loss = self._loss(covered, predicted, targets, source)
-        return ParallelModelOutput(loss, logits, source.length_logits, predicted)
+        return ParallelModelOutput(loss, logits, source.length_logits, predicted, **layers)
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
-        embeddings = self._source_words(input_ids) + self.encoder.positions(real)
-        if self.length_token is None:
-            states = self._run_encoder(embeddings, real)
-            summary = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
-        else:
-            embeddings = torch.cat([self.length_token.weight.expand(len(real), 1, -1), embeddings], dim=1)
-            states = self._run_encoder(embeddings, nn.functional.pad(real, (1, 0), value=True))
-            summary, states = states[:, 0], states[:, 1:]
-        key_values = [cast(Layer, layer).cross_attention.project(states) for layer in self.decoder.layers]
-        copy_values = None if self.copy_value is None else self.copy_value(states) / self.decoder.scale
-        return Source(input_ids, real, self.length_head(summary), key_values, copy_values)
+        states = self.encoder.run(self._source_words(input_ids), real, self.length_token)
+        return self._source(input_ids, real, states)
 
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """The states that feed the output layer. What `tokens` hold where not `visible` has no effect."""
@@ -149,6 +169,10 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         return logits.log_softmax(dim=-1).index_fill(
             -1, torch.tensor(banned, device=logits.device), -torch.inf
         )
+
+    def writable_log_probs(self, states: torch.Tensor) -> torch.Tensor:
+        """The same, since only fast mode has a shortlist."""
+        return self.token_log_probs(states)
 
     def best_tokens(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         """The log-probability of each state's likeliest token, and that token."""
@@ -197,13 +221,65 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         raise NotImplementedError
 
     def _source_words(self, input_ids: torch.Tensor) -> torch.Tensor:
+        if input_ids.is_floating_point():  # embedded already
+            return input_ids
         return (self.embed_source or self.embed_tokens)(input_ids)
 
-    def _run_encoder(self, embeddings: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-        states, allowed = self.encoder.enter(embeddings), self.encoder.self_attention_mask(real[:, None])
-        for layer in self.encoder.layers:
-            states = layer(states, allowed)
-        return self.encoder.norm(states)
+    def _source(self, input_ids: torch.Tensor, real: torch.Tensor, states: torch.Tensor) -> Source:
+        if self.length_token is None:
+            summary = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
+        else:
+            summary, states = states[:, 0], states[:, 1:]
+        key_values = [cast(Layer, layer).cross_attention.project(states) for layer in self.decoder.layers]
+        copy_values = None if self.copy_value is None else self.copy_value(states) / self.decoder.scale
+        return Source(input_ids, real, self.length_head(summary), key_values, copy_values)
+
+    def _read(
+        self,
+        input_ids: torch.Tensor | None,
+        attention_mask: torch.Tensor | None,
+        inputs_embeds: torch.Tensor | None,
+        encoder_outputs: Sequence[torch.Tensor] | None,
+        hidden_states: bool = False,
+        attentions: bool = False,
+    ) -> tuple[Source, dict[str, Any]]:
+        """The source, from any form in which an encoder-decoder takes it, and the encoder's output fields."""
+        if encoder_outputs is not None and input_ids is None and inputs_embeds is None:
+            if self.copies_source_words:
+                raise ValueError(f"{type(self).__name__} needs input_ids beside encoder_outputs.")
+            inputs_embeds = encoder_outputs[0][
+                :, int(self.length_token is not None) :
+            ]  # only its shape counts
+        words, real = self.encoder.inputs(input_ids, attention_mask, inputs_embeds)
+        with recording(self.encoder, hidden_states, attentions) as record:
+            if encoder_outputs is None:
+                source = self.encode(words, real)
+            else:
+                source = self._source(words, real, encoder_outputs[0])
+        if record.last is None:
+            return source, {}
+        return source, {
+            "encoder_last_hidden_state": record.last,
+            "encoder_hidden_states": record.hidden_states(),
+            "encoder_attentions": record.attentions(),
+        }
+
+    def _decode_recording(
+        self,
+        tokens: torch.Tensor,
+        visible: torch.Tensor,
+        source: Source,
+        hidden_states: bool,
+        attentions: bool,
+    ) -> tuple[torch.Tensor, dict[str, Any]]:
+        """What `decode` gives, and the decoder's output fields."""
+        with recording(self.decoder, hidden_states, attentions) as record:
+            states = self.decode(tokens, visible, source)
+        return states, {
+            "decoder_hidden_states": record.hidden_states(),
+            "decoder_attentions": record.attentions(),
+            "cross_attentions": record.attentions(cross=True),
+        }
 
     def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         real = tokens != self.config.pad_token_id

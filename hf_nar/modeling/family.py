@@ -1,5 +1,8 @@
 """The parallel models as a family. They are forced only in their length."""
 
+from dataclasses import dataclass
+from typing import Any
+
 import torch
 from torch import nn
 from transformers import PreTrainedModel
@@ -12,47 +15,66 @@ from ..generation.decodings import DECODINGS
 from ..generation.options import Options, resolve_options
 from ..generation.ranking import Ranker
 from ..generation.source import Source
-from ..generation.two_pass import last_log_probs, second_pass
+from ..generation.two_pass import last_log_probs, query_states
 from .base import ParallelTranslationModel
 
+KEY_PASSES = ("first", "second", "reference", "mixed")
+DEFAULT_KEY_PASS = "reference"
+# Those that change a hypothesis of a given length.
+_DECODING_OPTIONS = ("decoding", "num_iterations", "mask_repeat_variant")
 
+
+@dataclass(frozen=True)
 class ParallelFamily(Family):
     """The family of the parallel models.
 
-    A key comes from a second pass over the model's own hypothesis, as a query does.
+    The model decodes each entry at its target's length. A key is the state of the pass that predicted the
+    position (first), of a pass over that hypothesis (second), of one over the target (reference), or the
+    mean of the first and the reference's (mixed).
     """
 
     is_parallel = True
+    default_ngram = 2
+
+    key_pass: str = "second"  # the paper's, and that of a store which names none
 
     def serves(self, model: PreTrainedModel) -> bool:
         return isinstance(model, ParallelTranslationModel)
 
+    def keyed_by(self, key_pass: str | None) -> "ParallelFamily":
+        if key_pass not in (None, *KEY_PASSES):
+            raise ValueError(f"key_pass must be one of {', '.join(KEY_PASSES)}, not {key_pass!r}.")
+        return ParallelFamily(key_pass or DEFAULT_KEY_PASS)
+
+    def keying(self, model: PreTrainedModel) -> dict[str, Any]:
+        options = _saved_options(model)
+        decoding = {name: getattr(options, name) for name in _DECODING_OPTIONS}
+        return {"key_pass": self.key_pass} | decoding
+
     def force_labels(
         self, model: PreTrainedModel, start_id: int, pairs: Pairs
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        layout, labels = model.config.conventions, pairs.labels
-        if _saved_options(model).num_iterations > 1 or not layout.renormalizes or not is_plain(model.lm_head):
-            states, log_probs = self.force_distributions(model, start_id, pairs)
-            return states, log_probs.gather(-1, labels[..., None])[..., 0]
-        # One run of the output layer gives both the hypothesis and the labels' probabilities.
-        encoded = model.encode(pairs.input_ids, pairs.attention_mask.bool())
-        canvas = Canvas.blank(
-            model.config, model.target_lengths(labels), keep_states=False, keep_history=False
-        )
-        bans = torch.zeros(model.config.vocab_size, device=labels.device)
-        bans[[getattr(model.config, name) for name in layout.banned]] = -torch.inf
-        free = canvas.free
-        states = model.decode(canvas.tokens, ~free, encoded)[free]
-        canvas.log_probs[free], canvas.tokens[free] = scan_vocabulary(
-            states, model.lm_head, bans, labels[free]
-        )
-        return second_pass(model, encoded, canvas), canvas.log_probs
+        labels = pairs.labels
+        if (
+            _saved_options(model).num_iterations == 1
+            and model.config.conventions.renormalizes
+            and is_plain(model.lm_head)
+        ):
+            source, canvas = _scanned_canvas(model, pairs)
+            log_probs = canvas.log_probs
+        else:
+            source, canvas = forced_canvas(model, pairs.input_ids, pairs.attention_mask, labels)
+            log_probs = last_log_probs(model, canvas).gather(-1, labels[..., None])[..., 0]
+        if self.key_pass in ("reference", "mixed"):
+            canvas.tokens = labels
+        return query_states(model, source, canvas, self.key_pass), log_probs
 
     def force_distributions(
         self, model: PreTrainedModel, start_id: int, pairs: Pairs
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        encoded, canvas = forced_canvas(model, pairs.input_ids, pairs.attention_mask, pairs.labels)
-        return second_pass(model, encoded, canvas), last_log_probs(model, canvas)
+        """For each label, its query, which has not seen the labels, and the log-probabilities."""
+        source, canvas = forced_canvas(model, pairs.input_ids, pairs.attention_mask, pairs.labels)
+        return query_states(model, source, canvas, self.key_pass), last_log_probs(model, canvas)
 
     def loss(self, wrapped: nn.Module, start_id: int, pairs: Pairs, label_smoothing: float) -> torch.Tensor:
         """The model's own objective, whose smoothing is in its configuration."""
@@ -68,6 +90,21 @@ def forced_canvas(
     canvas = Canvas.blank(model.config, model.target_lengths(labels), keep_states=True, keep_history=False)
     DECODINGS[options.decoding].refine(model, encoded, canvas, options.plan(1, Ranker()))
     return encoded, canvas
+
+
+def _scanned_canvas(model: PreTrainedModel, pairs: Pairs) -> tuple[Source, Canvas]:
+    """The hypotheses of one pass, with the labels' log-probabilities from one run of the output layer."""
+    config, labels = model.config, pairs.labels
+    source = model.encode(pairs.input_ids, pairs.attention_mask.bool())
+    canvas = Canvas.blank(config, model.target_lengths(labels), keep_states=False, keep_history=False)
+    bans = torch.zeros(config.vocab_size, device=labels.device)
+    bans[[getattr(config, name) for name in config.conventions.banned]] = -torch.inf
+    free, states = canvas.free, model.decode(canvas.tokens, ~canvas.free, source)
+    canvas.log_probs[free], canvas.tokens[free] = scan_vocabulary(
+        states[free], model.lm_head, bans, labels[free]
+    )
+    canvas.states = states.float() * free[..., None]
+    return source, canvas
 
 
 def _saved_options(model: PreTrainedModel) -> Options:

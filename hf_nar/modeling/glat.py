@@ -56,6 +56,7 @@ class GLATForConditionalGeneration(ParallelTranslationModel):
     config: GLATConfig
     config_class = GLATConfig
     abilities = ()
+    copies_source_words = True
 
     def _decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         """The decoder's states.

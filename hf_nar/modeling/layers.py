@@ -39,6 +39,13 @@ class Attention(nn.Module):
         dropout = self.dropout if self.training else 0.0
         return nn.functional.scaled_dot_product_attention(queries, *attended, allowed, dropout)
 
+    def weights(self, states: torch.Tensor, attended: KeyValues, allowed: torch.Tensor) -> torch.Tensor:
+        """The weights with which `forward` attends, as [rows, heads, positions, positions seen]."""
+        # A mixture of one-hot values is its own weights, however a subclass attends.
+        keys = attended.keys
+        one_hot = torch.eye(keys.shape[2]).to(keys).expand(*keys.shape[:2], -1, -1)
+        return self.attend(self._split_heads(self.query(states)), KeyValues(keys, one_hot), allowed)
+
     def plain_weights(self) -> AttentionWeights | None:
         """The attention's weights, or None if it computes more than they show."""
         is_plain = type(self) is Attention and all(type(part) is nn.Linear for part in self.children())

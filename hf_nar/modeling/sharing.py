@@ -13,6 +13,7 @@ from transformers.utils import cached_file
 from ..generation.options import resolve_options
 from ..retrieval.hub import upload
 from ..text.languages import base_language
+from .architectures import ARCHITECTURES, add_architecture, can_be_added, import_lines, subclass_named
 
 logger = logging.getLogger(__name__)
 
@@ -29,7 +30,16 @@ class SharingMixin(PreTrainedModel):
 
     @classmethod
     def from_pretrained(cls, pretrained_model_name_or_path: Any, *args: Any, **kwargs: Any) -> Self:
-        name = pretrained_model_name_or_path
+        name, config = pretrained_model_name_or_path, kwargs.get("config")
+        # An Auto class goes by the model_type, which a subclass may share with its parent.
+        saved_as = (getattr(config, "architectures", None) or [cls.__name__])[0]
+        if (subclass := subclass_named(cls, saved_as)) and subclass is not cls:
+            kwargs["config"] = subclass.config_class.from_dict(config.to_dict() | {"name_or_path": str(name)})
+            return subclass.from_pretrained(name, *args, **kwargs)
+        if subclass is None and not any(saved_as == one.__name__ for one in ARCHITECTURES.values()):
+            logger.warning(
+                "%s was saved by %s. Import that class, or it loads as %s.", name, saved_as, cls.__name__
+            )
         hub_options = {option: kwargs[option] for option in _HUB_OPTIONS if kwargs.get(option) is not None}
         loaded = super().from_pretrained(name, *args, **kwargs)
         if name and cached_file(
@@ -55,20 +65,17 @@ class SharingMixin(PreTrainedModel):
         resolve_options({}, self.generation_config, self.decodings)  # do not save defaults that cannot run
         repo_id = kwargs.pop("repo_id", folder.name)
         commit_options = {option: kwargs.pop(option) for option in _COMMIT_OPTIONS if option in kwargs}
-        config_name, model_name = type(self.config).__name__, _public_class(type(self)).__name__
-        self.config.auto_map = {"AutoConfig": f"{_LOADER}.{config_name}"} | dict.fromkeys(
-            ("AutoModel", "AutoModelForSeq2SeqLM"), f"{_LOADER}.{model_name}"
-        )
+        imports = self._name_loader()
         # With this flag set, transformers drops our decoding defaults when it loads the file.
         self.generation_config._from_model_config = False  # noqa: SLF001
         super().save_pretrained(folder, is_main_process, **kwargs)
         if not self.should_save_on_this_rank(is_main_process):
             return
 
-        (folder / f"{_LOADER}.py").write_text(
-            "# For trust_remote_code=True. Install hf-nar from its own repository first.\n"
-            f"from hf_nar import {config_name}, {model_name}\n"
-        )
+        if imports:
+            (folder / f"{_LOADER}.py").write_text(
+                f"# For trust_remote_code=True. Install hf-nar from its own repository first.\n{imports}"
+            )
         self.tokenizer = self.tokenizer if tokenizer is None else tokenizer
         if self.tokenizer is not None:
             self.tokenizer.save_pretrained(folder)
@@ -105,6 +112,19 @@ class SharingMixin(PreTrainedModel):
         Loading with trust_remote_code calls this, after which saving would copy our source files.
         """
 
+    def _name_loader(self) -> str | None:
+        """Point the configuration at the loader, and return the loader's code, if the class can have one."""
+        if self.config.model_type not in ARCHITECTURES and can_be_added(type(self)):
+            add_architecture(type(self))
+        model_class = ARCHITECTURES.get(self.config.model_type)
+        vars(self.config).pop("auto_map", None)
+        if not model_class or not (imports := import_lines(model_class.config_class, model_class)):
+            return None
+        self.config.auto_map = {
+            "AutoConfig": f"{_LOADER}.{model_class.config_class.__name__}"
+        } | dict.fromkeys(("AutoModel", "AutoModelForSeq2SeqLM"), f"{_LOADER}.{model_class.__name__}")
+        return imports
+
     def _card(self, name: str) -> str:
         config, options = self.config, resolve_options({}, self.generation_config, self.decodings)
         languages = [base_language(code) for code in (config.src_lang, config.tgt_lang) if code]
@@ -132,9 +152,3 @@ from transformers import pipeline
 translator = pipeline("translation", model={name!r})
 ```
 """
-
-
-def _public_class(model_class: type) -> type:
-    """The nearest of our own classes among `model_class` and its bases."""
-    # The loader can import our own classes only, not a user's subclass.
-    return next(base for base in model_class.__mro__ if base.__module__.startswith("hf_nar."))

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 _DEFAULT_K = 16
 _UNGATED_WEIGHT = 0.5
 _DEFAULT_EXAMPLES = 4
+DEFAULT_PROBES = 16
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,8 @@ class KNNConfig:
             `weight` is given.
         beam_update: Re-scores each beam's earlier tokens with its neighbours' n-grams. On for n > 1.
         examples: How many of the best matches a decoder-only model gets in its prompt, whatever the `weight`.
+        exact: Whether the scope `"all"` compares every key, or asks a faiss index. Exact for a small store.
+        probes: How many of the index's lists of keys are searched. More are slower, and miss less.
     """
 
     scope: Literal["similar", "all"] | None = None
@@ -34,12 +37,15 @@ class KNNConfig:
     gate: bool | None = None
     beam_update: bool | None = None
     examples: int | None = None
+    exact: bool | None = None
+    probes: int | None = None
 
     def __post_init__(self) -> None:
         if self.scope not in (None, "similar", "all"):
             raise ValueError(f"scope must be 'similar' or 'all', not {self.scope!r}.")
-        if self.k is not None and (not isinstance(self.k, int) or self.k < 1):
-            raise ValueError(f"k must be a whole number of at least 1, not {self.k!r}.")
+        for name in ("k", "probes"):
+            if (value := getattr(self, name)) is not None and (not isinstance(value, int) or value < 1):
+                raise ValueError(f"{name} must be a whole number of at least 1, not {value!r}.")
         if self.weight is not None and not (isinstance(self.weight, Real) and 0 <= float(self.weight) <= 1):
             raise ValueError(f"weight must be from 0 to 1, not {self.weight!r}.")
         if self.temperature is not None and not (
@@ -48,7 +54,7 @@ class KNNConfig:
             raise ValueError(f"temperature must be a positive number, not {self.temperature!r}.")
         if self.examples is not None and (type(self.examples) is not int or self.examples < 0):
             raise ValueError(f"examples must be a whole number of at least 0, not {self.examples!r}.")
-        for name in ("gate", "beam_update"):
+        for name in ("gate", "beam_update", "exact"):
             if getattr(self, name) not in (None, True, False):
                 raise ValueError(f"{name} must be True or False, not {getattr(self, name)!r}.")
 
@@ -64,6 +70,8 @@ class Settings(NamedTuple):
     beam_update: bool
     span: int  # how many tokens each neighbour brings: its own and those before it
     examples: int
+    exact: bool | None  # None goes by the number of keys
+    probes: int
 
 
 def override(saved: KNNConfig, given: KNNConfig | None) -> KNNConfig:
@@ -86,4 +94,6 @@ def resolve(config: KNNConfig, ngram: int) -> Settings:
         beam_update=beam_update,
         span=max(ngram, 2) if beam_update else ngram,
         examples=_DEFAULT_EXAMPLES if config.examples is None else config.examples,
+        exact=config.exact,
+        probes=config.probes or DEFAULT_PROBES,
     )

@@ -44,6 +44,7 @@ class Datastore:
         prefix: str | None = None,
         output_dir: Folder | None = None,
         keep_duplicates: bool = False,
+        key_pass: str | None = None,
         prompt: str | None = None,
     ) -> "Datastore":
         """Compute the keys of a memory. Under `accelerate launch`, call it in every process.
@@ -51,7 +52,9 @@ class Datastore:
         Args:
             dataset: A `datasets` dataset, a file, a list of `(source, target)` pairs, or another store.
                 A list of files or stores is in order of priority.
-            ngram: How many states each key averages, and how many tokens its value holds.
+            ngram: How many states each key averages, and how many tokens its value holds. A parallel
+                model does best with 2.
+            key_pass: Which of a parallel model's passes gives the keys. docs/method.md describes them.
             knn_config: Saved with the store. With `scope="similar"`, no key is computed until it is needed.
             prefix: Text to put before each source, in place of the model family's own.
             prompt: For a decoder-only model, in place of its own. `{text}` stands for the source.
@@ -64,6 +67,7 @@ class Datastore:
             "prefix": as_prefix(prefix, prompt),
             "output_dir": output_dir,
             "keep_duplicates": keep_duplicates,
+            "key_pass": key_pass,
         }
         return cls(
             Store.build(

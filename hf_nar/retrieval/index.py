@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from ..families.processes import is_one_of_several
+from .config import DEFAULT_PROBES
 from .parts import Part
 
 EXACT_SEARCH_LIMIT = 50_000
@@ -18,7 +20,9 @@ _BYTE_PER_DIMENSION_LIMIT = 20_000_000  # larger stores are product-quantised
 _VARIANCE_KEPT = 0.96
 _PRODUCT_QUANTISERS = 64
 _TRAINING_KEYS_PER_LIST = 40
-_LISTS_SEARCHED = 16
+# The index ranks by quantised keys, so it fetches extra candidates for the true keys to re-rank.
+_OVERFETCH = 4
+_GPU_LIMIT = 2048  # of the candidates and of the probes in one search
 _GROUPS_SEARCHED = 4
 _LARGE_INDEX_ITERATIONS = 5  # of k-means
 _ROW_BITS = 32
@@ -48,6 +52,7 @@ class KeyIndex:
 
     faiss_index: Any
     slots: list[str | None]  # the name of the part in each slot
+    is_on_gpu: bool = False
 
     @classmethod
     def covering(cls, parts: Sequence[Part], saved: IndexFile | None) -> "KeyIndex":
@@ -79,10 +84,21 @@ class KeyIndex:
                 raise OSError(f"Could not write {path}. Is the disk full?") from error
 
     def on(self, device: torch.device) -> "KeyIndex":
-        return KeyIndex(_to_device(self.faiss_index, device), self.slots)
+        if device.type != "cuda" or not _import_faiss().get_num_gpus():
+            return self
+        return KeyIndex(_to_gpus(self.faiss_index, device), self.slots, is_on_gpu=True)
 
-    def search(self, queries: np.ndarray, count: int, first_rows: dict[str, int]) -> np.ndarray:
-        """Rows of the nearest keys, given the row at which each part starts; -1 where there are too few."""
+    def search(self, queries: np.ndarray, k: int, probes: int, first_rows: dict[str, int]) -> np.ndarray:
+        """Rows of k or more near keys, given the row at which each part starts; -1 where too few exist."""
+        faiss, count = _import_faiss(), _OVERFETCH * k
+        if self.is_on_gpu:
+            if max(k, probes) > _GPU_LIMIT:
+                raise ValueError(
+                    f"On a GPU, faiss takes a k and probes of at most {_GPU_LIMIT}. Or set exact=True."
+                )
+            count = min(count, _GPU_LIMIT)
+        space = faiss.GpuParameterSpace() if self.is_on_gpu else faiss.ParameterSpace()
+        space.set_index_parameter(self.faiss_index, "nprobe", probes)
         _, ids = self.faiss_index.search(queries, count)
         starts = np.array([0 if name is None else first_rows[name] for name in self.slots])
         return np.where(ids < 0, -1, starts[ids >> _ROW_BITS] + (ids & (1 << _ROW_BITS) - 1))
@@ -121,13 +137,14 @@ def _import_faiss() -> Any:
     return faiss
 
 
-def _to_device(faiss_index: Any, device: torch.device) -> Any:
+def _to_gpus(faiss_index: Any, device: torch.device) -> Any:
+    """The index in shards over all visible GPUs, unless each has a process and so a copy of its own."""
     faiss = _import_faiss()
-    if device.type != "cuda" or not faiss.get_num_gpus():
-        return faiss_index
-    options = faiss.GpuClonerOptions()
+    gpus = [device.index or 0] if is_one_of_several() else list(range(faiss.get_num_gpus()))
+    options = faiss.GpuMultipleClonerOptions()
+    options.shard = True
     options.useFloat16 = True  # 64 product quantisers do not fit a GPU's shared memory otherwise
-    return faiss.index_cpu_to_gpu(faiss.StandardGpuResources(), device.index or 0, faiss_index, options)
+    return faiss.index_cpu_to_gpus_list(faiss_index, options, gpus)
 
 
 def _list_count(parts: Sequence[Part]) -> int:
@@ -146,7 +163,7 @@ def _train(parts: Sequence[Part]) -> Any:
     width = sample.shape[1]
     coding = "SQ8" if total <= _BYTE_PER_DIMENSION_LIMIT else f"PQ{math.gcd(width, _PRODUCT_QUANTISERS)}np"
     inverted = faiss.index_factory(width, f"IVF{lists},{coding}")
-    inverted.nprobe = _LISTS_SEARCHED
+    inverted.nprobe = DEFAULT_PROBES
     if projection is None:
         inverted.train(sample)
         return inverted

@@ -26,10 +26,16 @@ _NO_KEYS = Keys(np.zeros((0, 0), np.float16), np.zeros(0, np.int32), np.zeros(0,
 class KeyMaker:
     """Computes the keys of entries with one model, and caches them."""
 
-    def __init__(self, model: PreTrainedModel, codec: Codec, ngram: int) -> None:
+    def __init__(self, model: PreTrainedModel, codec: Codec, ngram: int, key_pass: str | None = None) -> None:
         self.model, self.codec, self.ngram = model, codec, ngram
+        self.family = codec.family.keyed_by(key_pass) if key_pass else codec.family
+        self._keying = self.family.keying(model)
         self._cache: OrderedDict[Entry, Keys] = OrderedDict()
         self._cached_bytes = 0
+
+    def is_current(self, model: PreTrainedModel) -> bool:
+        """Whether `model` would give the cached keys. A parallel model's decoding may have changed."""
+        return model is self.model and self.family.keying(model) == self._keying
 
     def cached(self, entries: Sequence[Entry]) -> list[Keys]:
         missing = [entry for entry in dict.fromkeys(entries) if entry not in self._cache]
@@ -88,4 +94,4 @@ class KeyMaker:
     def _force(self, sources: list[list[int]], targets: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         """For each target token, the state that predicts it and the log-probability that it gets."""
         pairs = self.codec.pairs(sources, targets, device_of(self.model))
-        return self.codec.family.force_labels(self.model, self.codec.start_id, pairs)
+        return self.family.force_labels(self.model, self.codec.start_id, pairs)

@@ -13,6 +13,7 @@ from transformers import PreTrainedModel
 from ..families.codec import Codec
 from ..families.processes import Processes
 from .building import add_keys
+from .calibration import Calibration, calibration_for
 from .config import Settings
 from .contents import Contents
 from .cycles import allowed_repeats, count_repeats
@@ -38,6 +39,12 @@ class Retrieval:
     settings: Settings
     matches: Sequence[Sequence[Match]]  # each sentence's
     allowed_repeats: torch.Tensor
+    ngram: int
+    key_pass: str | None  # of a parallel model
+
+    @property
+    def calibration(self) -> Calibration:
+        return calibration_for(self.key_pass, self.ngram)
 
     def votes(
         self, neighbours: Neighbours, log_probs: torch.Tensor, written: torch.Tensor | None = None
@@ -46,7 +53,7 @@ class Retrieval:
 
         `written` holds the tokens so far, for each query.
         """
-        votes = count_votes(neighbours, log_probs, self.gate, self.unit, self.settings)
+        votes = count_votes(neighbours, log_probs, self.gate, self.unit, self.settings, self.calibration)
         if written is None or not self.settings.gate:
             return votes
         # These votes are lost, not shared out, so a cycle costs more the harder the memory pushes for it.
@@ -64,13 +71,17 @@ class Retriever:
         self.model, self.contents, self.memory = model, contents, contents.memory
         self.maker: KeyMaker
         self.keyed: Contents | None = None  # the latest contents that were given all their keys
-        if earlier and earlier.model is model and earlier.contents.keys_digest == contents.keys_digest:
+        if (
+            earlier
+            and earlier.maker.is_current(model)
+            and earlier.contents.keys_digest == contents.keys_digest
+        ):
             self.maker, self.keyed = earlier.maker, earlier.keyed
         else:
             codec = Codec(model, contents.tokenizer(), contents.src_lang, contents.tgt_lang, contents.prefix)
-            self.maker = KeyMaker(model, codec, contents.ngram)
+            self.maker = KeyMaker(model, codec, contents.ngram, contents.keying.get("key_pass"))
         self.codec = self.maker.codec
-        self._tables: dict[torch.device, KeyTable | None] = {}
+        self._tables: dict[tuple[torch.device, bool | None], KeyTable | None] = {}
         self._units: dict[KeyMaker, float] = {}
         self._found: dict[str, list[Match]] | None = None
 
@@ -121,7 +132,7 @@ class Retriever:
         maker = quick or self.maker
         search: Callable[[torch.Tensor], Neighbours]
         if settings.scope == "all":
-            table = self.table(device)
+            table = self.table(device, settings.exact)
             if table is None:
                 return None
             search = AllSearch(table, matches, settings)
@@ -132,7 +143,8 @@ class Retriever:
             candidates = [[(match, keys[match.entry]) for match in found] for found in matches]
             search = SimilarSearch(candidates, settings, device)
         repeats = torch.tensor([allowed_repeats(text) for text in texts], device=device)
-        return Retrieval(search, gate.to(device), self._unit(maker), settings, matches, repeats)
+        kind = maker.ngram, maker.family.key_pass
+        return Retrieval(search, gate.to(device), self._unit(maker), settings, matches, repeats, *kind)
 
     def targets(self, entries: Sequence[int]) -> list[list[int]]:
         """The tokens of the entries' targets."""
@@ -178,14 +190,17 @@ class Retriever:
         vectors, tokens, _ = (torch.from_numpy(np.concatenate(arrays)) for arrays in zip(*keys, strict=True))
         return distance_unit(vectors.float(), tokens)
 
-    def table(self, device: torch.device) -> KeyTable | None:
+    def table(self, device: torch.device, exact: bool | None = None) -> KeyTable | None:
         """All the keys, as the *all* scope searches them."""
-        if device not in self._tables:
+        if (device, exact) not in self._tables:
             parts = self._parts_with_keys()
-            index = KeyIndex.covering(parts, self.contents.index) if needs_index(parts) else None
             has_keys = any(part.offsets[-1] for part in parts)
-            self._tables[device] = KeyTable(parts, self.memory.overruled, index, device) if has_keys else None
-        return self._tables[device]
+            is_indexed = has_keys and (needs_index(parts) if exact is None else not exact)
+            index = KeyIndex.covering(parts, self.contents.index) if is_indexed else None
+            self._tables[device, exact] = (
+                KeyTable(parts, self.memory.overruled, index, device) if has_keys else None
+            )
+        return self._tables[device, exact]
 
     def _parts_with_keys(self) -> Sequence[Part]:
         """The store's parts, each with its keys.
@@ -217,6 +232,6 @@ class Retrievers:
 
     def get(self, contents: Contents, model: PreTrainedModel) -> Retriever:
         latest = self._latest  # read once, since another thread may replace it
-        if latest is None or latest.contents is not contents or latest.model is not model:
+        if latest is None or latest.contents is not contents or not latest.maker.is_current(model):
             self._latest = latest = Retriever(contents, model, latest)
         return latest

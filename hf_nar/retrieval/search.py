@@ -13,8 +13,7 @@ from .memory import Match
 from .parts import Keys, Part
 from .votes import Neighbours
 
-# The index ranks by quantised keys, so it fetches extra candidates for the true keys to re-rank.
-_OVERFETCH = 4
+_DISTANCES_AT_ONCE = 2**27
 
 
 def _nearest(
@@ -47,6 +46,9 @@ class SimilarSearch:
         self._similarity = padded(
             [[np.full(len(keys.tokens), match.similarity, "f") for match, keys in found] for found in filled]
         )
+        self._origins = padded(
+            [[_origins(match.entry, len(keys.tokens)) for match, keys in found] for found in filled]
+        )
         self._k = min(settings.k, self._tokens.shape[1])
         counts = torch.tensor([sum(len(keys.tokens) for _, keys in found) for found in sentences])
         # Padding would treble a CPU's work, while a GPU is better off with one product for the batch.
@@ -65,7 +67,12 @@ class SimilarSearch:
         found = [_nearest(own, vectors, norms, self._k) for own, (vectors, norms) in groups]
         distances, rows = map(torch.cat, zip(*found, strict=True))
         picked = torch.arange(len(rows), device=rows.device)[:, None, None], rows
-        return Neighbours(distances, self._tokens[picked], self._log_probs[picked], self._similarity[picked])
+        columns = self._tokens, self._log_probs, self._similarity, self._origins
+        return Neighbours(distances, *(column[picked] for column in columns))
+
+
+def _origins(entry: int, count: int) -> np.ndarray:
+    return np.stack([np.full(count, entry, np.int64), np.arange(count)], axis=1)
 
 
 def _ngrams(tokens: np.ndarray, span: int) -> np.ndarray:
@@ -92,12 +99,14 @@ class KeyTable:
             ruled_out = torch.from_numpy(np.repeat(overruled, lengths)).to(device)
             self._norms = self._vectors.square().sum(dim=-1).masked_fill(ruled_out, torch.inf)
 
-    def nearest(self, queries: torch.Tensor, k: int) -> tuple[torch.Tensor, np.ndarray]:
+    def nearest(self, queries: torch.Tensor, k: int, probes: int) -> tuple[torch.Tensor, np.ndarray]:
         """Squared distances and rows of the nearest keys, each [queries, k]."""
         if self._index is None:
-            distances, rows = _nearest(queries, self._vectors, self._norms, k)
+            chunks = queries.split(max(1, _DISTANCES_AT_ONCE // len(self._vectors)))
+            exact = [_nearest(chunk, self._vectors, self._norms, k) for chunk in chunks]
+            distances, rows = map(torch.cat, zip(*exact, strict=True))
             return distances, rows.cpu().numpy()
-        found = self._index.search(queries.cpu().numpy(), _OVERFETCH * k, self._first_rows)
+        found = self._index.search(queries.cpu().numpy(), k, probes, self._first_rows)
         ruled_out = (found < 0) | self._overruled[self.entries(found.clip(min=0))]
         found = found.clip(min=0)
         vectors = torch.from_numpy(self.take("vectors", found)).to(queries.device).float()
@@ -108,6 +117,10 @@ class KeyTable:
 
     def entries(self, rows: np.ndarray) -> np.ndarray:
         return np.searchsorted(self._entry_starts, rows, side="right") - 1
+
+    def origins(self, rows: np.ndarray) -> np.ndarray:
+        entries = self.entries(rows)
+        return np.stack([entries, rows - self._entry_starts[entries]], axis=-1)
 
     def ngrams(self, rows: np.ndarray, span: int) -> np.ndarray:
         earlier = rows[..., None] - np.arange(span)
@@ -132,9 +145,10 @@ class AllSearch:
         self._similarities = [dict(found) for found in matches]
 
     def __call__(self, queries: torch.Tensor) -> Neighbours:
-        distances, rows = self._table.nearest(queries.flatten(0, 1), self._settings.k)
+        distances, rows = self._table.nearest(queries.flatten(0, 1), self._settings.k, self._settings.probes)
         rows = rows.reshape(*queries.shape[:2], -1)
-        entries = self._table.entries(rows).reshape(len(rows), -1).tolist()
+        origins = self._table.origins(rows)
+        entries = origins[..., 0].reshape(len(rows), -1).tolist()
         similarity = [
             [similarities.get(entry, 0.0) for entry in found]
             for similarities, found in zip(self._similarities, entries, strict=True)
@@ -144,4 +158,5 @@ class AllSearch:
             torch.from_numpy(self._table.ngrams(rows, self._settings.span)).to(queries.device),
             torch.from_numpy(self._table.take("log_probs", rows)).to(queries),
             torch.tensor(similarity, device=queries.device).view(rows.shape),
+            torch.from_numpy(origins).to(queries.device),
         )

@@ -16,6 +16,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..families.codec import Codec
 from ..families.identity import ModelIdentity
 from ..families.processes import Processes
+from ..families.registry import family_of
 from ..formats.aligned import without_partners
 from ..formats.files import read_entries
 from ..formats.units import NoEntries
@@ -64,11 +65,13 @@ class Store:
         prefix: str | None = None,
         output_dir: Folder | None = None,
         keep_duplicates: bool = False,
+        key_pass: str | None = None,
     ) -> "Store":
         """Build a store from what `Datastore.build` takes, with stores in place of datastores."""
         if not isinstance(ngram, int) or ngram < 1:
             raise ValueError(f"ngram must be a whole number of at least 1, not {ngram!r}.")
         codec = Codec(model, tokenizer, src_lang, tgt_lang, prefix)
+        family = codec.family.keyed_by(key_pass)
         contents = Contents(
             src_lang=src_lang,
             tgt_lang=tgt_lang,
@@ -78,6 +81,7 @@ class Store:
             tokenizer=lambda: tokenizer,
             knn_config=override(KNNConfig(), knn_config),
             keep_duplicates=bool(keep_duplicates),
+            keying=family.keying(model),
         )
         revision = None if output_dir is None else storage.revision(Path(output_dir))
         memories = with_stores_open(dataset)
@@ -102,7 +106,7 @@ class Store:
                 donors = [store.contents for store in stores]
                 with suppress(FileNotFoundError, ValueError):
                     donors += [] if is_own_input else [storage.read(folder).contents]
-                maker = KeyMaker(model, codec, ngram)
+                maker = KeyMaker(model, codec, ngram, family.key_pass)
                 parts = tuple(add_keys(parts, maker, contents.keys_digest, folder, processes, donors))
             if processes.rank == 0:
                 storage.write(folder, replace(contents, parts=parts))
@@ -116,7 +120,7 @@ class Store:
         cls, model: PreTrainedModel, tokenizer: PreTrainedTokenizerBase, memories: list[Any], **settings: Any
     ) -> "Store":
         """The text of some memories, with no keys. It follows the edits of the stores among them."""
-        settings["knn_config"] = KNNConfig(scope="similar")
+        settings |= {"knn_config": KNNConfig(scope="similar"), "ngram": family_of(model).default_ngram}
         if not any(isinstance(memory, Store) for memory in memories):
             return cls.build(model, tokenizer, memories, **settings)
         empty, members = cls.build(model, tokenizer, [], **settings).contents, []
@@ -221,6 +225,20 @@ class Store:
             raise ValueError(
                 f"This datastore was built for {self.contents.model}, not for {identity}. "
                 "Build one for this model from its text: hf-nar memory build STORE --model MODEL -o NEW_STORE"
+            )
+        self._check_keying(model)
+
+    def _check_keying(self, model: PreTrainedModel) -> None:
+        contents = self.contents
+        now = family_of(model).keyed_by(contents.keying.get("key_pass")).keying(model)
+        changed = [name for name in now if contents.keying.get(name, now[name]) != now[name]]
+        if changed and any(part.has_keys for part in contents.parts):
+            then, since = (
+                ", ".join(f"{name}={one[name]!r}" for name in changed) for one in (contents.keying, now)
+            )
+            raise ValueError(
+                f"This datastore's keys were made with {then}, and the model's generation_config now has "
+                f"{since}. Give the change to each call instead, or build the store again from itself."
             )
 
     def retriever_for(self, model: PreTrainedModel) -> Retriever:

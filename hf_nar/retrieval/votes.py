@@ -4,15 +4,9 @@ from typing import NamedTuple
 
 import torch
 
+from .calibration import Calibration
 from .config import Settings
 
-# A neighbour's vote, against the model's own vote of 1, is
-#   exp(_BIAS - _DISTANCE * distance + _SIMILARITY * similarity - _SURPRISE * surprise).
-# Fitted by maximum likelihood on validation data; docs/method.md has the details.
-_BIAS = 1.3
-_DISTANCE = 4.8
-_SIMILARITY = 5.2
-_SURPRISE = 0.55
 # The gate opens as the best entry's similarity to the input rises through this range.
 MIN_SIMILARITY = 0.1
 _FULL_SIMILARITY = 0.15
@@ -28,6 +22,7 @@ class Neighbours(NamedTuple):
     tokens: torch.Tensor  # [..., span]: the neighbour's token, then those before it, or -1 before its start
     log_probs: torch.Tensor  # of the token in the neighbour's own sentence
     similarity: torch.Tensor  # of the neighbour's source to the input
+    origins: torch.Tensor  # [..., 2]: the number of its entry, and its place among that entry's tokens
 
 
 class Votes(NamedTuple):
@@ -35,6 +30,22 @@ class Votes(NamedTuple):
 
     shares: torch.Tensor  # [sentences, queries, k]: they sum to 1, or to 0 where no neighbour can vote
     weight: torch.Tensor  # [sentences, queries, 1]: the memory's part in the interpolation
+
+
+class Voters(NamedTuple):
+    """Where each neighbour is from, and how much it counted. A missing one is from entry -1."""
+
+    entries: torch.Tensor
+    positions: torch.Tensor
+    distances: torch.Tensor
+    weights: torch.Tensor
+
+    @classmethod
+    def of(cls, neighbours: Neighbours, votes: Votes, real: torch.Tensor) -> "Voters":
+        missing = neighbours.distances.isinf() | ~real
+        entries, positions = neighbours.origins.masked_fill(missing[..., None], -1).unbind(dim=-1)
+        distances = neighbours.distances.masked_fill(missing, torch.inf)
+        return cls(entries, positions, distances, (votes.weight * votes.shares).masked_fill(missing, 0.0))
 
 
 def sentence_gate(best_similarity: torch.Tensor) -> torch.Tensor:
@@ -54,7 +65,12 @@ def distance_unit(vectors: torch.Tensor, tokens: torch.Tensor) -> float:
 
 
 def count_votes(
-    neighbours: Neighbours, log_probs: torch.Tensor, gate: torch.Tensor, unit: float, settings: Settings
+    neighbours: Neighbours,
+    log_probs: torch.Tensor,
+    gate: torch.Tensor,
+    unit: float,
+    settings: Settings,
+    calibration: Calibration,
 ) -> Votes:
     """Weigh the neighbours, and the memory against the model.
 
@@ -65,10 +81,10 @@ def count_votes(
     # between the two, such as a number. One that it doubted in both is the memory's own wording.
     surprise = (neighbours.log_probs - log_probs).clamp(min=0)
     log_votes = (
-        _BIAS
-        - _DISTANCE * neighbours.distances.sqrt() / unit
-        + _SIMILARITY * neighbours.similarity
-        - _SURPRISE * surprise
+        calibration.bias
+        - calibration.distance * neighbours.distances.sqrt() / unit
+        + calibration.similarity * neighbours.similarity
+        - calibration.surprise * surprise
     ).masked_fill(unusable, -torch.inf)
 
     scores = log_votes

@@ -9,10 +9,9 @@ from pathlib import Path
 from typing import Any, get_args, get_origin
 
 from ..formats.reading import decode_text, naming_errors
+from ..modeling.architectures import ARCHITECTURES
 
-ARCHITECTURES = ("cmlm", "disco", "ccan", "glat", "teacher")
 _CHOICES = {
-    "architecture": ARCHITECTURES,
     "optimizer": ("adamw", "muon"),
     "schedule": ("linear", "inverse_sqrt"),
     "precision": ("auto", "no", "bf16", "fp16"),
@@ -54,11 +53,12 @@ class Recipe:
     generation: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        choices = _CHOICES | {"architecture": _architectures()}
         for setting in fields(self):
             name, value = setting.name, getattr(self, setting.name)
             check_kind(name, value, setting.type)
-            if name in _CHOICES and value not in (None, *_CHOICES[name]):
-                raise ValueError(f"{name} must be one of {', '.join(_CHOICES[name])}, not {value!r}.")
+            if name in choices and value not in (None, *choices[name]):
+                raise ValueError(f"{name} must be one of {', '.join(choices[name])}, not {value!r}.")
             if isinstance(value, int | float):
                 limit = 1 if name in _BELOW_ONE else math.inf
                 if not 0 <= value < limit or (value == 0 and name in _POSITIVE):
@@ -80,6 +80,10 @@ class Recipe:
         return (self.steps - step + 1) / (self.steps - self.warmup_steps)
 
 
+def _architectures() -> tuple[str, ...]:
+    return *ARCHITECTURES, "teacher"
+
+
 def check_kind(name: str, value: Any, annotation: Any) -> None:
     container = get_origin(annotation) in (list, dict)
     kinds = [get_origin(kind) or kind for kind in (not container and get_args(annotation)) or [annotation]]
@@ -94,8 +98,9 @@ def read_recipe(path: Path | None, assignments: Sequence[str] = ()) -> Recipe:
         with naming_errors(str(path)):
             written = tomllib.loads(decode_text(path.read_bytes()))
     assigned = _merged(*map(_parse_assignment, assignments))
-    special = {name: written.pop(name, {}) for name in ARCHITECTURES}
-    architecture = str((written | assigned).get("architecture", Recipe.architecture)).lower()
+    special = {name: written.pop(name, {}) for name in _architectures()}
+    named = str((written | assigned).get("architecture", Recipe.architecture))
+    architecture = next((name for name in special if name.lower() == named.lower()), named.lower())
     settings = _merged(written, special.get(architecture, {}), assigned, {"architecture": architecture})
     names = [setting.name for setting in fields(Recipe)]
     if unknown := [name for name in settings if name not in names]:

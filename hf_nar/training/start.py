@@ -12,6 +12,8 @@ from ..conversion.stock import convert_stock, spare_token_id
 from ..conversion.teacher import convert_to_teacher
 from ..families.registry import family_of
 from ..generation.options import SAVED_OPTIONS, resolve_options
+from ..modeling.architectures import is_own
+from ..modeling.glat import GLATConfig
 from .recipe import Recipe, check_kind
 
 # About 7.5 million parameters with 8,000 tokens.
@@ -59,7 +61,8 @@ def with_settings(model: PreTrainedModel, settings: dict[str, Any]) -> PreTraine
     for name, value in settings.items():
         if not hasattr(model.config, name):
             raise ValueError(f"A {model.config.model_type} model has no setting {name}.")
-        if value != getattr(model.config, name) and not any(part in name for part in _TUNABLE):
+        is_tunable = any(part in name for part in _TUNABLE) or name in _users_settings(model.config)
+        if value != getattr(model.config, name) and not is_tunable:
             raise ValueError(
                 f"model.{name} shapes a new model, and cannot be changed in one that --model names."
             )
@@ -69,11 +72,22 @@ def with_settings(model: PreTrainedModel, settings: dict[str, Any]) -> PreTraine
     config = copy.deepcopy(model.config)
     config.update(settings)
     remade = AutoModelForSeq2SeqLM.from_config(config)
-    remade.load_state_dict(model.state_dict())
+    try:
+        remade.load_state_dict(model.state_dict())
+    except RuntimeError as error:
+        raise ValueError(
+            f"One of model.{', model.'.join(settings)} changes the shape of a weight."
+        ) from error
     remade.generation_config = model.generation_config
     if family_of(model).is_parallel:
         remade.tokenizer = model.tokenizer
     return remade
+
+
+def _users_settings(config: Any) -> set[str]:
+    """Those that a user's subclass adds to a parallel model's configuration."""
+    ours = next(filter(is_own, type(config).__mro__), None)
+    return set() if ours is None else _setting_kinds(config).keys() - _setting_kinds(ours).keys()
 
 
 def _setting_kinds(config: Any) -> dict[str, Any]:
@@ -98,7 +112,7 @@ def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:
     """Set what the model itself holds of the objective and the decoding, and freeze what is to be frozen."""
     if is_parallel := family_of(model).is_parallel:
         model.config.label_smoothing = recipe.label_smoothing
-        if model.config.model_type == "glat" and "glance_steps" not in recipe.model:
+        if isinstance(model.config, GLATConfig) and "glance_steps" not in recipe.model:
             model.config.glance_steps = recipe.steps
         resolve_options(recipe.generation, model.generation_config, model.decodings)
     for name, value in recipe.generation.items():

@@ -1,4 +1,4 @@
-"""The pipeline with a stock model: its defaults, their rivals, `memory tune`, and fine-tuning."""
+"""The pipeline with a stock model: its defaults, `memory tune`, and fine-tuning."""
 
 import json
 import time
@@ -10,7 +10,6 @@ from typing import Any
 import torch
 from transformers import PreTrainedModel
 
-from hf_nar import KNNConfig
 from hf_nar.cli.main import main as hf_nar
 from hf_nar.evaluation.systems import Output, run_pipeline
 from hf_nar.evaluation.tuning import tune, variant
@@ -21,7 +20,6 @@ from .study import LANGUAGES, Study, load, stock_store
 
 # A batch waits for its longest translation, and a CPU pays for every row of it meanwhile.
 _BATCH_SIZE = 170 if torch.cuda.is_available() else 12
-_BATCH_SIZE_FOR_ALL_KEYS = min(_BATCH_SIZE, 100)  # each beam has a distance to every key
 _FINE_TUNING = (
     "steps=100000",  # the time limit ends it
     "validate_every=100000",
@@ -32,16 +30,6 @@ _FINE_TUNING = (
 _ON_GPU = ("batch_tokens=4096", "learning_rate=1e-3", "warmup_steps=20")
 _ON_CPU = ("batch_tokens=512", "learning_rate=5e-4", "warmup_steps=5", "label_smoothing=0")
 _FINE_TUNING_CHECKS = 4  # validation pairs: only the last checkpoint is wanted
-# Each is n and what differs from the defaults.
-RIVALS: dict[str, tuple[int, dict[str, Any]]] = {
-    "n=1, no update": (1, {"beam_update": False}),
-    "n=2, update": (2, {"beam_update": True}),
-    "n=2, no update": (2, {"beam_update": False}),
-    "n=1, update": (1, {"beam_update": True}),
-    "n=3, update": (3, {"beam_update": True}),
-    "n=3, no update": (3, {"beam_update": False}),
-    "n=1, no update, scope all": (1, {"beam_update": False, "scope": "all"}),
-}
 
 
 def defaults(study: Study, job: str, corpus: str) -> None:
@@ -51,24 +39,6 @@ def defaults(study: Study, job: str, corpus: str) -> None:
     study.save(job, "none", **_translate(model, codec, sources)._asdict())
     store, seconds = stock_store(study, corpus)
     study.save(job, "default", **_translate(model, codec, sources, memory=store)._asdict(), set_up=seconds)
-
-
-def rivals(study: Study, job: str, corpus: str) -> None:
-    """The calibrated vote with each n, update and scope, on the validation pairs. It sets the default."""
-    model, codec = load(study.stock_model)
-    sources, _ = study.sides(corpus, "validation")
-    store, done = stock_store(study, corpus)[0], study.rows(job)
-    with TemporaryDirectory() as scratch:
-        stores = {1: store}
-        for name, (n, settings) in RIVALS.items():
-            if name in done:
-                continue
-            if n not in stores:
-                stores[n] = variant(store, n, Path(scratch))
-            options = {"batch_size": _BATCH_SIZE_FOR_ALL_KEYS} if "scope" in settings else {}
-            config = KNNConfig(**settings)
-            output = _translate(model, codec, sources, memory=stores[n], knn_config=config, **options)
-            study.save(job, name, **output._asdict())
 
 
 def tuned(study: Study, job: str, corpus: str) -> None:

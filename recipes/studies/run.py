@@ -18,7 +18,7 @@ import transformers
 
 from hf_nar.retrieval import index
 
-from . import adaptation, autoregressive, mask_repeat, two_pass
+from . import adaptation, autoregressive, calibration, mask_repeat, two_pass
 from .study import CORPORA, KNN_CORPORA, TUNED_CORPORA, Study, make_parser
 
 # The longest come first, so that the others fill the gaps.
@@ -29,7 +29,9 @@ JOBS: dict[str, Callable[[Study, str], None]] = {
         for c in KNN_CORPORA
     },
     **{f"defaults-{c}": partial(adaptation.defaults, corpus=c) for c in CORPORA},
-    **{f"rivals-{c}": partial(adaptation.rivals, corpus=c) for c in KNN_CORPORA},
+    "calibration-stock": calibration.stock,
+    "calibration-test": calibration.stock_test,
+    **{f"calibration-{m}": partial(calibration.parallel, family=m) for m in ("glat", "cmlm")},
     **{
         f"readings-{c}": partial(autoregressive.readings, corpus=c, rows=autoregressive.OTHER_READINGS)
         for c in KNN_CORPORA

@@ -3,6 +3,7 @@
 import argparse
 import json
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -45,11 +46,9 @@ class Study:
         return self.data / corpus / f"{split}.jsonl.gz"
 
     def entries(self, corpus: str, split: str, src_lang: str = "en", tgt_lang: str = "de") -> list[Entry]:
-        entries = read_entries(self.path(corpus, split), src_lang, tgt_lang)
-        if split == "train" and self.matches:
-            return self._matched(entries, corpus, self.matches)
         if split == "train":
-            return entries[: self.memory_limit or (self.limit and 5 * self.limit)]
+            return self.memory(corpus, ("validation", "test"))
+        entries = read_entries(self.path(corpus, split), src_lang, tgt_lang)
         is_dear = split == "validation" and corpus != "multi30k"
         return entries[: self.limit or (_MAX_VALIDATION_PAIRS if is_dear else _MAX_PAIRS)]
 
@@ -61,13 +60,18 @@ class Study:
         return [source for source, _ in pairs], [target for _, target in pairs]
 
     def store(self, model: PreTrainedModel, codec: Codec, corpus: str) -> Store:
-        return Store.build(model, codec.tokenizer, self.pairs(corpus, "train"), **LANGUAGES)
+        return Store.build(
+            model, codec.tokenizer, self.pairs(corpus, "train"), **LANGUAGES, ngram=codec.family.default_ngram
+        )
 
-    def _matched(self, entries: list[Entry], corpus: str, count: int) -> list[Entry]:
-        """The part of a memory that bears most on the sources to be translated. It reads no reference."""
+    def memory(self, corpus: str, splits: Sequence[str]) -> list[Entry]:
+        """The training pairs, or with `matches` those that bear most on the splits. It reads no reference."""
+        entries = read_entries(self.path(corpus, "train"), **LANGUAGES)
+        if not self.matches:
+            return entries[: self.memory_limit or (self.limit and 5 * self.limit)]
         memory = TranslationMemory(entries)
-        sources = self.sides(corpus, "validation")[0] + self.sides(corpus, "test")[0]
-        numbers = {match.entry for source in sources for match in memory.similar(source, count)}
+        sources = [source for split in splits for source in self.sides(corpus, split)[0]]
+        numbers = {match.entry for source in sources for match in memory.similar(source, self.matches)}
         return [entries[number] for number in sorted(numbers)]
 
     def save(self, job: str, name: str, **row: Any) -> None:

@@ -101,7 +101,7 @@ class Table:
         lagged = [states.flatten(0, 1).roll(i, dims=0) for i in range(self.layout.ngram)]
         distances, tokens = (found.unflatten(0, shape) for found in self.search(lagged, positions, k))
         zeros = torch.zeros_like(distances)
-        neighbours = Neighbours(distances, tokens[..., : self.layout.ngram], zeros, zeros)
+        neighbours = Neighbours(distances, tokens[..., : self.layout.ngram], zeros, zeros, zeros[..., None])
         return Found(neighbours, torch.ones(len(sources), device=states.device), self.unit)
 
     def _is_partial(self, positions: torch.Tensor) -> torch.Tensor:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import torch
 from transformers import PreTrainedModel
 
-from hf_nar.evaluation.forcing import Forced, force, store_lookup
+from hf_nar.evaluation.forcing import Forced, force, force_store
 from hf_nar.evaluation.scores import make_bleu
 from hf_nar.evaluation.systems import run_bare
 from hf_nar.evaluation.tuning import temperatures
@@ -111,8 +111,7 @@ def defaults(study: Study, job: str, setting: str) -> None:
         run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store, remove_duplicates=False)
         for split in ("validation", "test")
     )
-    lookup = store_lookup(store, model, store.settings(None))
-    (forced,) = force(model, codec, study.pairs("multi30k", "test"), [lookup])
+    (forced,) = force_store(model, study.pairs("multi30k", "test"), [store], None)
     study.save(job, "default", **test._asdict(), validation_texts=validation.texts, hits=_hits(forced))
 
 
@@ -179,7 +178,7 @@ def _translate(
         for tokens, (k, weight, temperature) in zip(chosen, grid, strict=True):
             shares = (-distances[..., :k] / temperature).softmax(dim=-1).nan_to_num(0.0)
             votes = Votes(shares, weight * shares.sum(dim=-1, keepdim=True))
-            tokens.append(mix_windows(log_probs, likeliest, draft.real, ngrams[:, :, :k], votes)[0])
+            tokens.append(mix_windows(log_probs, likeliest, draft.real, ngrams[:, :, :k], votes).best()[1])
     return [_texts(codec, drafts, tokens) for tokens in chosen]
 
 

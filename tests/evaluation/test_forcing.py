@@ -4,10 +4,10 @@ import pytest
 import torch
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
-from hf_nar.evaluation.forcing import force, store_lookup
+from hf_nar.evaluation.forcing import force_store
 from hf_nar.families import forcing
 from hf_nar.families.codec import Codec
-from hf_nar.generation.two_pass import apply_neighbours
+from hf_nar.generation.two_pass import follow_memory
 from hf_nar.modeling.family import forced_canvas
 from tests.tiny import LANGUAGES, PAIRS, parallel_model, toy_pairs, word_tokenizer
 
@@ -15,10 +15,9 @@ TESTS = [*toy_pairs(3, seed=1), ("zzz", "rot")]  # the last is like no entry
 CONFIGS = [KNNConfig(), KNNConfig("all", k=3, weight=0.6, temperature=4.0)]
 
 
-def forced_totals(model, codec, store, config, pairs):
+def forced_totals(model, store, config, pairs):
     """From one wide search, as in tuning."""
-    wide = store.inner.settings(KNNConfig(config.scope, k=32, gate=False))
-    (forced,) = force(model, codec, pairs, [store_lookup(store.inner, model, wide)])
+    (forced,) = force_store(model, pairs, [store.inner], KNNConfig(config.scope, k=32, gate=False))
     return forced.totals(store.inner.settings(config))
 
 
@@ -42,19 +41,18 @@ def test_forced_scores_are_those_of_the_logits_processor(stock, config, monkeypa
         with KNNLogitsProcessor(model, store, knn_config=config) as knn:
             model.generate(input_ids, logits_processor=[knn, follow], max_length=30)
         expected.append(sum(scores))
-    assert forced_totals(model, codec, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
+    assert forced_totals(model, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
     monkeypatch.setattr(forcing, "_MAX_TOKENS_PER_BATCH", 1)
-    assert forced_totals(model, codec, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
+    assert forced_totals(model, store, config, TESTS) == pytest.approx(expected, abs=1e-2)
 
 
 @pytest.mark.parametrize("config", CONFIGS)
+@pytest.mark.parametrize("key_pass", ["first", "mixed"])
 @torch.no_grad()
-def test_forced_scores_are_those_of_two_pass_decoding(config):
+def test_forced_scores_are_those_of_two_pass_decoding(config, key_pass):
     model, tokenizer = parallel_model("glat"), word_tokenizer()
-    codec, store = (
-        Codec(model, tokenizer, **LANGUAGES),
-        Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=3),
-    )
+    store = Datastore.build(model, tokenizer, PAIRS, **LANGUAGES, ngram=3, key_pass=key_pass)
+    codec = store.inner.retriever_for(model).codec
     source, target = TESTS[0]
     input_ids, labels = (
         torch.tensor(codec.encode_sources([source])),
@@ -62,8 +60,8 @@ def test_forced_scores_are_those_of_two_pass_decoding(config):
     )
     encoded, canvas = forced_canvas(model, input_ids, torch.ones_like(input_ids), labels)
     retrieval = store.inner.retriever_for(model).start([source], store.inner.settings(config), model.device)
-    apply_neighbours(model, encoded, canvas, retrieval, ngram=3)
+    follow_memory(model, encoded, canvas, retrieval)
 
     codec.encode_targets = lambda _: canvas.tokens.tolist()
-    (total,) = forced_totals(model, codec, store, config, [(source, "")])
+    (total,) = forced_totals(model, store, config, [(source, "")])
     assert total == pytest.approx(canvas.log_probs.sum().item(), abs=1e-3)

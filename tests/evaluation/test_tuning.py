@@ -4,6 +4,8 @@ import pytest
 from hf_nar import Datastore, KNNConfig
 from hf_nar.evaluation import tuning
 from hf_nar.evaluation.tuning import Choice, Trial
+from hf_nar.modeling.family import KEY_PASSES
+from hf_nar.retrieval import index
 from tests.tiny import LANGUAGES, PAIRS, parallel_model, toy_pairs, word_tokenizer
 
 LONG_PAIRS = toy_pairs(12, lengths=(5, 5))
@@ -36,7 +38,9 @@ def test_only_a_significant_gain_replaces_the_store_s_settings():
     assert tuning._winner(trials) == better
 
 
-def test_tuning_replaces_useless_settings_and_loses_no_entry(cli, glat, tmp_path):
+def test_tuning_replaces_useless_settings_and_loses_no_entry(cli, glat, tmp_path, monkeypatch):
+    pytest.importorskip("faiss")
+    monkeypatch.setattr(index, "EXACT_SEARCH_LIMIT", 50)
     memory = [(f"{source}.", target) for source, target in LONG_PAIRS]
     # The same words and tokens, but not an exact match.
     (tmp_path / "dev.tsv").write_text("en\tde\n" + "".join(f"{s}!\t{t}\n" for s, t in LONG_PAIRS))
@@ -49,19 +53,22 @@ def test_tuning_replaces_useless_settings_and_loses_no_entry(cli, glat, tmp_path
     scores = [float(line.split("|")[2]) for line in out.splitlines()[2:]]
     assert scores[0] < 10 < 50 < max(scores)
     tuned = Datastore.from_pretrained(store)
-    assert f"Saved {Choice(tuned.ngram, tuned.knn_config)} in" in err
+    assert f"Saved {Choice(tuned.ngram, tuned.knn_config, tuned.inner.contents.keying['key_pass'])} in" in err
+    for tried in (*(f"key_pass={name}" for name in KEY_PASSES), "scope=all", "probes=64", "exact=True"):
+        assert tried in out
     assert tuned.knn_config.weight != 0
     assert [entry[1:] for entry in tuned] == memory
 
 
-def test_another_n_is_saved_with_keys_of_its_own(glat, tmp_path):
-    Datastore.build(*glat, PAIRS, **LANGUAGES, ngram=1, output_dir=tmp_path / "store")
-    tuning.apply(Choice(3, KNNConfig(k=4)), *glat, tmp_path / "store")
+@pytest.mark.parametrize(("n", "key_pass", "scope"), [(3, None, None), (1, "first", None), (1, None, "all")])
+def test_another_kind_of_key_or_the_scope_all_is_saved_with_its_keys(glat, tmp_path, n, key_pass, scope):
+    Datastore.build(*glat, PAIRS, **LANGUAGES, knn_config=KNNConfig("similar"), output_dir=tmp_path / "store")
+    tuning.apply(Choice(n, KNNConfig(scope, k=4), key_pass), *glat, tmp_path / "store")
     saved, built = (
         Datastore.from_pretrained(tmp_path / "store"),
-        Datastore.build(*glat, PAIRS, **LANGUAGES, ngram=3),
+        Datastore.build(*glat, PAIRS, **LANGUAGES, ngram=n, key_pass=key_pass),
     )
-    assert (saved.ngram, saved.knn_config) == (3, KNNConfig(k=4))
+    assert (saved.ngram, saved.knn_config) == (n, KNNConfig(scope, k=4))
     assert np.array_equal(
         saved.inner.contents.parts[0].keys.vectors, built.inner.contents.parts[0].keys.vectors
     )

@@ -2,6 +2,7 @@ import pytest
 import torch
 
 from hf_nar import KNNConfig
+from hf_nar.retrieval.calibration import calibration_for
 from hf_nar.retrieval.config import resolve
 from hf_nar.retrieval.votes import Neighbours, count_votes, distance_unit
 
@@ -10,8 +11,11 @@ def weight(distance=0.5, similarity=0.5, here=-1.0, there=-1.0, unit=1.0):
     distances, log_probs, similarities, current = (
         torch.full((1, 1, 1), v) for v in (distance**2, there, similarity, here)
     )
-    neighbours = Neighbours(distances, torch.zeros(1, 1, 1, 1), log_probs, similarities)
-    return count_votes(neighbours, current, torch.ones(1), unit, resolve(KNNConfig(), 1)).weight.item()
+    neighbours = Neighbours(
+        distances, torch.zeros(1, 1, 1, 1), log_probs, similarities, torch.zeros(1, 1, 1, 2)
+    )
+    settings = resolve(KNNConfig(), 1), calibration_for(None, 1)
+    return count_votes(neighbours, current, torch.ones(1), unit, *settings).weight.item()
 
 
 def test_the_weight_falls_as_input_and_neighbour_get_less_alike():
