@@ -30,8 +30,7 @@ class Family:
     # The logits are the output layer's, plus any final_logits_bias. An unknown model may cap or scale them.
     has_plain_logits: ClassVar[bool] = False
 
-    # Of a parallel model: the pass whose states are keys, and the default for a new store.
-    key_pass: str | None = None
+    key_pass: str | None = None  # of a parallel model: the pass whose states are keys
     default_ngram: ClassVar[int] = 1  # for a memory that is given as text
 
     def keyed_by(self, key_pass: str | None) -> "Family":

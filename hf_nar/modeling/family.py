@@ -19,7 +19,6 @@ from ..generation.two_pass import last_log_probs, query_states
 from .base import ParallelTranslationModel
 
 KEY_PASSES = ("first", "second", "reference", "mixed")
-DEFAULT_KEY_PASS = "reference"
 # Those that change a hypothesis of a given length.
 _DECODING_OPTIONS = ("decoding", "num_iterations", "mask_repeat_variant")
 
@@ -36,7 +35,7 @@ class ParallelFamily(Family):
     is_parallel = True
     default_ngram = 2
 
-    key_pass: str = "second"  # the paper's, and that of a store which names none
+    key_pass: str = "second"  # the paper's, and also that of a store which names none
 
     def serves(self, model: PreTrainedModel) -> bool:
         return isinstance(model, ParallelTranslationModel)
@@ -44,7 +43,7 @@ class ParallelFamily(Family):
     def keyed_by(self, key_pass: str | None) -> "ParallelFamily":
         if key_pass not in (None, *KEY_PASSES):
             raise ValueError(f"key_pass must be one of {', '.join(KEY_PASSES)}, not {key_pass!r}.")
-        return ParallelFamily(key_pass or DEFAULT_KEY_PASS)
+        return ParallelFamily(key_pass) if key_pass else self
 
     def keying(self, model: PreTrainedModel) -> dict[str, Any]:
         options = _saved_options(model)

@@ -28,7 +28,7 @@ class KeyMaker:
 
     def __init__(self, model: PreTrainedModel, codec: Codec, ngram: int, key_pass: str | None = None) -> None:
         self.model, self.codec, self.ngram = model, codec, ngram
-        self.family = codec.family.keyed_by(key_pass) if key_pass else codec.family
+        self.family = codec.family.keyed_by(key_pass)
         self._keying = self.family.keying(model)
         self._cache: OrderedDict[Entry, Keys] = OrderedDict()
         self._cached_bytes = 0

@@ -165,7 +165,7 @@ def test_two_pass_knn_equals_the_literal_algorithm(family, n, scope, monkeypatch
     assert [len(tokens) for tokens in expected[:2]] == [1, 2]
     assert expected != [hypothesis.tokens for hypothesis in hypotheses]
 
-    store = Datastore.build(model, tokenizer, pairs, **LANGUAGES, ngram=n, key_pass="second")
+    store = Datastore.build(model, tokenizer, pairs, **LANGUAGES, ngram=n)
     config = KNNConfig(scope, k=4, weight=0.6, temperature=5.0)
     output = model.generate(**batch(sources), length_beam_size=1, datastore=store, knn_config=config)
     assert sentences(output) == expected
