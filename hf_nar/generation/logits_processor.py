@@ -18,10 +18,11 @@ from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import Datastore, inner_store
 from ..retrieval.retriever import Retrieval
 from ..retrieval.store import Store
-from ..retrieval.votes import Neighbours, Votes
+from ..retrieval.votes import Neighbours, Voters, Votes
 from .contrast import RivalDecoder, contrasted, parent_beams
 from .interpolation import banned_as_neginf, interpolate, log_totals
 from .reading import PromptReader
+from .renormalizing import outlast_normalization
 
 # Under weight 1, a re-scored token would otherwise reach probability 0 and take its beam with it.
 _MIN_PROBABILITY_RATIO = 1e-10
@@ -48,11 +49,14 @@ class KNNLogitsProcessor(LogitsProcessor):
     Args:
         num_beams: That of `generate()`. Left out, it is taken from the number of rows for each input.
         knn_config: Overrides the settings saved with the store.
+        output_memory: Keep in `neighbours`, for each step of the last `generate()`, the `entries`,
+            `positions`, `distances` and `weights` of each row's neighbours.
     """
 
     _retrieval: Retrieval | None
     _states: torch.Tensor | None
     _step: _Step | None
+    _update: torch.Tensor  # of each beam's score, at this step
     _prompts: torch.Tensor | None  # of a decoder-only model, one for each row
     _length = 0  # of its rows at the last call
 
@@ -62,6 +66,8 @@ class KNNLogitsProcessor(LogitsProcessor):
         datastore: Datastore | Store,
         num_beams: int | None = None,
         knn_config: KNNConfig | None = None,
+        *,
+        output_memory: bool = False,
     ) -> None:
         if family_of(model).is_parallel:
             raise TypeError(
@@ -75,6 +81,8 @@ class KNNLogitsProcessor(LogitsProcessor):
         self._settings = store.settings(knn_config)
         self._is_prompted = family_of(model).is_decoder_only
         self._hooks: list[RemovableHandle] = []
+        self._keeps_neighbours = output_memory
+        self.neighbours: list[Voters] = []
         self._reset(None)
 
     def __enter__(self) -> Self:
@@ -138,11 +146,17 @@ class KNNLogitsProcessor(LogitsProcessor):
         log_total = log_totals(scores)
         log_probs = banned_as_neginf(scores.gather(-1, tokens)) - log_total
         votes = retrieval.votes(neighbours, log_probs, step.input_ids)
+        if self._keeps_neighbours:
+            self.neighbours.append(Voters(*(one.flatten(0, 1) for one in Voters.of(neighbours, votes))))
         mixed = interpolate(scores, log_total, tokens, votes)
         if not self._settings.beam_update or (self._num_beams or scores.shape[1]) == 1:
             return mixed
-        step.log_probs = mixed - log_total
-        return mixed + _update_earlier_tokens(step, neighbours, votes)
+        is_first_step, step.log_probs = not step.token_log_probs.shape[-1], mixed - log_total
+        strength = retrieval.calibration.update if self._settings.gate else 1.0
+        self._update = strength * _update_earlier_tokens(step, neighbours, votes)
+        if is_first_step:
+            outlast_normalization(lambda: self._update.flatten(0, 1))
+        return mixed + self._update
 
     def _advance(self, input_ids: torch.Tensor, states: torch.Tensor) -> _Step:
         """Carry each beam's history over from the beam that it continues."""
@@ -170,7 +184,7 @@ class KNNLogitsProcessor(LogitsProcessor):
         texts = self._lookup_texts(retriever.codec, self._source_ids)
         with self._detached():  # computing keys runs the model too
             self._retrieval = retriever.start(texts, self._settings, device)
-        self._started = True
+        self._started, self.neighbours = True, []
 
     def _lookup_texts(self, codec: Codec, source_ids: torch.Tensor) -> Sequence[str]:
         if not isinstance(codec, PromptCodec):

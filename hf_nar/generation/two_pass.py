@@ -104,7 +104,7 @@ def _vote(
     mixture = mix_windows(
         log_probs, canvas.tokens, real, neighbours.tokens[..., : retrieval.ngram], votes, bonus
     )
-    return mixture, Voters.of(neighbours, votes, real[..., None])
+    return mixture, Voters.of(neighbours, votes, ~real[..., None])
 
 
 class Mixture(NamedTuple):

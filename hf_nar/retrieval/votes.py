@@ -41,8 +41,8 @@ class Voters(NamedTuple):
     weights: torch.Tensor
 
     @classmethod
-    def of(cls, neighbours: Neighbours, votes: Votes, real: torch.Tensor) -> "Voters":
-        missing = neighbours.distances.isinf() | ~real
+    def of(cls, neighbours: Neighbours, votes: Votes, padding: torch.Tensor | bool = False) -> "Voters":
+        missing = neighbours.distances.isinf() | padding
         entries, positions = neighbours.origins.masked_fill(missing[..., None], -1).unbind(dim=-1)
         distances = neighbours.distances.masked_fill(missing, torch.inf)
         return cls(entries, positions, distances, (votes.weight * votes.shares).masked_fill(missing, 0.0))

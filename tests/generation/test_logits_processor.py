@@ -6,6 +6,7 @@ from transformers import LogitsProcessor
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
 from hf_nar.families.codec import Codec
+from hf_nar.retrieval.calibration import CALIBRATIONS
 from hf_nar.retrieval.search import KeyTable
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, parallel_model, toy_pairs
 
@@ -129,6 +130,46 @@ def test_beam_scores_equal_a_slow_recomputation(stock, n, update):
     assert max(map(len, hypotheses)) > n
     expected = [slow.score(SOURCES[row // 3], tokens, update) for row, tokens in enumerate(hypotheses)]
     assert output.sequences_scores.tolist() == pytest.approx(expected, abs=5e-3)
+
+
+def test_the_beam_update_outlasts_renormalization(stock):
+    model, tokenizer = stock("marian")
+    store = Datastore.build(model, tokenizer, PAIRS[:10], **LANGUAGES, ngram=2)
+    (without, _), (plain, renormalized) = (
+        [
+            generate(
+                model, tokenizer, SOURCES, store, config, num_beams=3, renormalize_logits=on, **SCORED
+            ).sequences_scores
+            for on in (False, True)
+        ]
+        for config in (KNNConfig("all", 4, 0.5, 5.0, beam_update=update) for update in (False, True))
+    )
+    torch.testing.assert_close(renormalized, plain)
+    assert not torch.allclose(without, plain, atol=0.01)
+
+
+def test_the_calibrated_update_has_the_strength_of_its_calibration(stock, monkeypatch):
+    model, tokenizer = stock("marian")
+    store = Datastore.build(model, tokenizer, PAIRS[:10], **LANGUAGES, ngram=2)
+
+    def scores(strength, **config):
+        monkeypatch.setitem(CALIBRATIONS, None, [CALIBRATIONS[None][0]._replace(update=strength)])
+        return generate(
+            model, tokenizer, SOURCES, store, KNNConfig(**config), num_beams=3, **SCORED
+        ).sequences_scores
+
+    assert torch.equal(scores(0.0), scores(1.0, beam_update=False))
+    assert not torch.equal(scores(0.0), scores(0.5))
+    assert torch.equal(scores(0.0, weight=0.5), scores(1.0, weight=0.5))
+
+
+def test_the_neighbours_of_each_step_name_the_tokens_that_won(stock):
+    model, tokenizer = stock("marian")
+    store = Datastore.build(model, tokenizer, PAIRS[:10], **LANGUAGES)
+    with KNNLogitsProcessor(model, store, knn_config=KNNConfig(k=1, weight=1.0), output_memory=True) as knn:
+        output = model.generate(**tokenizer([PAIRS[3][0]], return_tensors="pt"), logits_processor=[knn])
+    steps = [(step.entries.item(), step.positions.item(), step.weights.item()) for step in knn.neighbours]
+    assert steps == [(3, place, 1.0) for place in range(output.shape[1] - 1)]
 
 
 class Force(LogitsProcessor):
