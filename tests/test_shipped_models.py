@@ -1,8 +1,13 @@
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 import torch
 from transformers import pipeline
+
+from hf_nar.training.recipe import read_recipe
+from hf_nar.training.start import apply_recipe
+from tests.tiny import parallel_model
 
 MODELS = Path(__file__).parents[1] / "examples" / "models"
 
@@ -23,3 +28,11 @@ def test_a_shipped_model_is_small_and_translates(family, source, target):
         {"translation_text": "Ich weiß nicht, wo meine Schlüssel sind."},
         {"translation_text": target},
     ]
+
+
+@pytest.mark.parametrize("path", sorted((MODELS.parents[1] / "recipes" / "configs").glob("*.toml")))
+def test_every_recipe_saves_the_late_stop_where_it_applies(path):
+    for family, variant in (("cmlm", "L"), ("glat", None)):
+        model = parallel_model(family)
+        apply_recipe(model, replace(read_recipe(path, [f"architecture={family}"]), freeze=[]))
+        assert getattr(model.generation_config, "mask_repeat_variant", None) == variant

@@ -11,6 +11,7 @@ from ..conversion.relatives import convert_parallel
 from ..conversion.stock import convert_stock, spare_token_id
 from ..conversion.teacher import convert_to_teacher
 from ..families.registry import family_of
+from ..generation.decodings import DECODINGS
 from ..generation.options import SAVED_OPTIONS, resolve_options
 from ..modeling.architectures import is_own
 from ..modeling.glat import GLATConfig
@@ -108,14 +109,24 @@ def as_architecture(
     return convert_stock(model, tokenizer, recipe.architecture, *languages, prefix)
 
 
+def _suitable_generation(model: PreTrainedModel, generation: dict[str, Any]) -> dict[str, Any]:
+    """One recipe serves several architectures, so its variant is only for a decoding that has variants."""
+    others = {name: value for name, value in generation.items() if name != "mask_repeat_variant"}
+    if not family_of(model).is_parallel:
+        return others
+    decoding = resolve_options(others, model.generation_config, model.decodings).decoding
+    return generation if DECODINGS[decoding].variants else others
+
+
 def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:
     """Set what the model itself holds of the objective and the decoding, and freeze what is to be frozen."""
+    generation = _suitable_generation(model, recipe.generation)
     if is_parallel := family_of(model).is_parallel:
         model.config.label_smoothing = recipe.label_smoothing
         if isinstance(model.config, GLATConfig) and "glance_steps" not in recipe.model:
             model.config.glance_steps = recipe.steps
-        resolve_options(recipe.generation, model.generation_config, model.decodings)
-    for name, value in recipe.generation.items():
+        resolve_options(generation, model.generation_config, model.decodings)
+    for name, value in generation.items():
         if not is_parallel or name not in SAVED_OPTIONS:
             raise ValueError(f"[generation] is for parallel models, and takes {', '.join(SAVED_OPTIONS)}.")
         setattr(model.generation_config, name, value)

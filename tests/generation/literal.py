@@ -66,7 +66,7 @@ class Hypothesis:
         return self.tokens != before
 
 
-def mask_predict(model, source, beam, steps, uses_repeats=lambda t: False, stop_early=False):
+def mask_predict(model, source, beam, steps, uses_repeats=lambda t: False, stop_early=False, stops_from=0):
     candidates = [Hypothesis(length) for length in lengths(model, source, beam)]
     for t in range(steps):
         changed = False
@@ -79,7 +79,7 @@ def mask_predict(model, source, beam, steps, uses_repeats=lambda t: False, stop_
             )
             _, distributions = run(model, source, hypothesis.tokens, everywhere - masked)
             changed |= hypothesis.update({place: distributions[place] for place in masked})
-        if stop_early and not changed:
+        if stop_early and t >= stops_from and not changed:
             break
     return max(candidates, key=Hypothesis.score)
 

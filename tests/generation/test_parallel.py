@@ -71,6 +71,11 @@ MASK_PREDICT = {
         "uses_repeats": lambda t: t >= steps // 2,
         "stop_early": True,
     },
+    ("mask_repeat_predict", "L"): lambda steps: {
+        "uses_repeats": lambda t: t >= steps // 2,
+        "stop_early": True,
+        "stops_from": steps // 2,
+    },
     ("mask_repeat_predict", "W"): lambda steps: {"uses_repeats": lambda t: t >= steps // 2},
     ("mask_repeat_predict", "A"): lambda steps: {"uses_repeats": lambda t: True, "stop_early": True},
     ("mask_repeat_predict", "F"): lambda steps: {
