@@ -32,7 +32,6 @@ STOCK_ROWS = {
     BASELINE: (1, 0.0),
     "n=2, no update": (2, 0.0),
     "n=2, update at 0.2": (2, 0.2),
-    "n=2, update at 0.5": (2, 0.5),
     "n=3, update at 0.2": (3, 0.2),
 }
 _BATCH_SIZE = 170 if torch.cuda.is_available() else 12
@@ -92,22 +91,25 @@ def stock_test(study: Study, job: str) -> None:
                 study.save(job, f"{corpus}: {name}", texts=output.texts, seconds=output.seconds)
 
 
-def parallel(study: Study, job: str, family: str) -> None:
-    """Each kind of key on the validation pairs: the GLAT's by their fit, the CMLM's by the package's."""
-    model, codec = load(study.shipped_glat if family == "glat" else study.shipped_cmlm)
-    corpora = PARALLEL_CORPORA if family == "glat" else PARALLEL_CORPORA[:1]
-    sources = {corpus: study.sides(corpus, "validation")[0] for corpus in corpora}
-    for corpus in corpora:
-        study.save(job, f"{corpus}: none", texts=run_bare(model, codec, sources[corpus], _BATCH_SIZE).texts)
+def parallel(study: Study, job: str) -> None:
+    """The shipped GLAT with each kind of key and its own constants, on the validation pairs."""
+    (model, codec), done = load(study.shipped_glat), study.rows(job)
+
+    def translate(corpus: str, name: str, store: Store | None) -> None:
+        if f"{corpus}: {name}" not in done:
+            output = run_bare(model, codec, study.sides(corpus, "validation")[0], _BATCH_SIZE, store)
+            study.save(job, f"{corpus}: {name}", texts=output.texts, seconds=output.seconds)
+
+    for corpus in PARALLEL_CORPORA:
+        translate(corpus, "none", None)
     for key_pass in KEY_PASSES:
-        with _fitted(study, job, model, codec, corpora, key_pass) as fitted:
+        if f"{PARALLEL_CORPORA[-1]}: {key_pass}, n={NGRAMS[-1]}" in done:
+            continue
+        with _fitted(study, job, model, codec, PARALLEL_CORPORA, key_pass) as fitted:
             for n, (calibration, stores) in fitted.items():
-                with patch.dict(CALIBRATIONS, {key_pass: [calibration]} if family == "glat" else {}):
+                with patch.dict(CALIBRATIONS, {key_pass: [calibration]}):
                     for corpus, store in stores.items():
-                        output = run_bare(model, codec, sources[corpus], _BATCH_SIZE, store)
-                        study.save(
-                            job, f"{corpus}: {key_pass}, n={n}", texts=output.texts, seconds=output.seconds
-                        )
+                        translate(corpus, f"{key_pass}, n={n}", store)
 
 
 @contextmanager

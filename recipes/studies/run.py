@@ -31,15 +31,16 @@ JOBS: dict[str, Callable[[Study, str], None]] = {
     **{f"defaults-{c}": partial(adaptation.defaults, corpus=c) for c in CORPORA},
     "calibration-stock": calibration.stock,
     "calibration-test": calibration.stock_test,
-    **{f"calibration-{m}": partial(calibration.parallel, family=m) for m in ("glat", "cmlm")},
+    "calibration-glat": calibration.parallel,
     **{
         f"readings-{c}": partial(autoregressive.readings, corpus=c, rows=autoregressive.OTHER_READINGS)
         for c in KNN_CORPORA
     },
     "word-senses": autoregressive.word_senses,
     **{f"two-pass-{s}": partial(two_pass.rows, setting=s) for s in two_pass.SETTINGS},
-    **{f"parallel-defaults-{s}": partial(two_pass.defaults, setting=s) for s in two_pass.SETTINGS},
+    "parallel-defaults": two_pass.defaults,
     **{f"mask-repeat-{m}": partial(mask_repeat.decodings, family=m) for m in mask_repeat.MODELS},
+    **{f"late-stop-{m}": partial(mask_repeat.late_stop, family=m) for m in mask_repeat.LATE_STOP_MODELS},
 }
 
 

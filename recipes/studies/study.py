@@ -60,9 +60,7 @@ class Study:
         return [source for source, _ in pairs], [target for _, target in pairs]
 
     def store(self, model: PreTrainedModel, codec: Codec, corpus: str) -> Store:
-        return Store.build(
-            model, codec.tokenizer, self.pairs(corpus, "train"), **LANGUAGES, ngram=codec.family.default_ngram
-        )
+        return Store.build(model, codec.tokenizer, self.pairs(corpus, "train"), **LANGUAGES)
 
     def memory(self, corpus: str, splits: Sequence[str]) -> list[Entry]:
         """The training pairs, or with `matches` those that bear most on the splits. It reads no reference."""

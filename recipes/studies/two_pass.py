@@ -5,23 +5,28 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from functools import partial
 from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
 import torch
 from transformers import PreTrainedModel
 
-from hf_nar.evaluation.forcing import Forced, force, force_store
+from hf_nar.cli.main import main as hf_nar
+from hf_nar.evaluation.forcing import Forced, force
 from hf_nar.evaluation.scores import make_bleu
 from hf_nar.evaluation.systems import run_bare
 from hf_nar.evaluation.tuning import temperatures
 from hf_nar.families.batching import batches_by_length, pad_rows
 from hf_nar.families.codec import Codec
 from hf_nar.families.forcing import Pairs
+from hf_nar.generation.masks import stray_repeats
 from hf_nar.generation.two_pass import last_log_probs, mix_windows, second_pass
 from hf_nar.modeling.family import forced_canvas
+from hf_nar.pipeline.setup import Setup
 from hf_nar.retrieval.votes import Votes
 
-from .study import Study, load
+from .study import LANGUAGES, Study, load
 from .table import ClusteredTable, Layout, States, Table
 
 SETTINGS = ("adaptation", "general")
@@ -104,15 +109,53 @@ def rows(study: Study, job: str, setting: str) -> None:
         )
 
 
-def defaults(study: Study, job: str, setting: str) -> None:
-    model, codec = load(model_name(study, setting))
-    store = study.store(model, codec, "multi30k")
-    validation, test = (
-        run_bare(model, codec, study.sides("multi30k", split)[0], _BATCH_SIZE, store, remove_duplicates=False)
-        for split in ("validation", "test")
-    )
-    (forced,) = force_store(model, study.pairs("multi30k", "test"), [store], None)
-    study.save(job, "default", **test._asdict(), validation_texts=validation.texts, hits=_hits(forced))
+@torch.no_grad()
+def defaults(study: Study, job: str) -> None:
+    """The shipped GLAT untuned, with whole memories: of a new domain, and of its own training pairs."""
+    model, codec = load(study.shipped_glat)
+    with TemporaryDirectory() as scratch:
+        source, target = Path(scratch, "en.txt"), Path(scratch, "de.txt")
+        source.write_text(
+            "".join(f"{text}\n" for text in study.sides("multi30k", "test")[0]), encoding="utf-8"
+        )
+        command = [
+            "translate",
+            source,
+            "-o",
+            target,
+            "--model",
+            study.shipped_glat,
+            "--src",
+            "en",
+            "--tgt",
+            "de",
+        ]
+        for name, memory in (("none", []), ("default", ["--memory", study.path("multi30k", "train")])):
+            if hf_nar(list(map(str, command + memory))):
+                raise RuntimeError("Translating failed.")
+            study.save(job, f"multi30k: {name}", texts=target.read_text(encoding="utf-8").splitlines())
+
+    sources = study.sides("tatoeba", "test")[0]
+    store = Setup.of(model, codec.tokenizer, **LANGUAGES, memory=study.path("tatoeba", "train")).store
+    study.save(job, "tatoeba: none, two passes", texts=_twice(model, codec, sources))
+    for name, used in (("none", None), ("default", store)):
+        study.save(job, f"tatoeba: {name}", texts=run_bare(model, codec, sources, _BATCH_SIZE, used).texts)
+
+
+def _twice(model: PreTrainedModel, codec: Codec, sources: Sequence[str]) -> list[str]:
+    """The second pass's own tokens, with duplicates removed as the checkpoint has them removed."""
+    drafts, encoded = list(_drafts(model, codec, sources)), codec.encode_sources(sources)
+    chosen: list[tuple[int, list[int]]] = []
+    for draft in drafts:
+        input_ids, _ = pad_rows(
+            [encoded[i] for i in draft.numbers], codec.tokenizer.pad_token_id, model.device
+        )
+        tokens = draft.log_probs["second"].argmax(dim=-1)
+        kept = draft.free & ~stray_repeats(tokens, draft.free, input_ids)
+        chosen += zip(
+            draft.numbers, (row[keep].tolist() for row, keep in zip(tokens, kept, strict=True)), strict=True
+        )
+    return [codec.decode_target(tokens) for _, tokens in sorted(chosen)]
 
 
 def _hits(forced: Forced) -> list[tuple[int, int]]:
