@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 from pkgutil import resolve_name
 
-from . import analyze, convert, distill, evaluate, glossary, memory, train, translate
+from . import analyze, convert, distill, evaluate, glossary, memory, serve, train, translate
 
 
 def make_parser() -> argparse.ArgumentParser:
@@ -22,7 +22,7 @@ def make_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"hf-nar {version('hf-nar')}")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for command in (translate, analyze, memory, glossary, evaluate, train, distill, convert):
+    for command in (translate, serve, analyze, memory, glossary, evaluate, train, distill, convert):
         command.add_parser(commands)
     return parser
 

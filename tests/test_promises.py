@@ -91,6 +91,8 @@ OUTPUT = "-o ./o --output ./o"
 COMMANDS = {
     "translate": f"INPUT {MODEL} {PAIR} {OUTPUT} --memory ./a --memory ./b --explain ./e --batch-size 1 "
     "--beams 1 --fast --decoding one_pass --iterations 1 --length-beam 1",
+    "serve": f"{MODEL} {PAIR} --memory ./a --glossary ./g --beams 1 --host h --port 1 --api-key k "
+    "--uploads ./u --settings ./s",
     "memory build": f"FILE FILE {MODEL} {PAIR} {OUTPUT} --ngram 2 --overwrite",
     "memory export": f"FILE_OR_STORE FILE_OR_STORE {PAIR}",
     "memory info": "STORE",

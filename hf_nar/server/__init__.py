@@ -1,0 +1,1 @@
+"""`hf-nar serve`: the pipeline behind the protocols that translators' editors speak."""
