@@ -14,6 +14,7 @@ from .decoder import Decoder
 from .term_endings import endings_of, likeliest
 from .term_placing import Gap, locate, put_in
 from .term_steering import Form, Steering
+from .term_swapping import swapped
 from .translation import Translation
 from .trial import Trial
 
@@ -92,6 +93,8 @@ class Errand:
 def follow_glossary(task: Task, decoder: Decoder, errands: Sequence[Errand], batch_size: int) -> None:
     """Bring each errand's terms into its translations, escalating only for those still missing."""
     errands = unmet = [errand for errand in errands if errand.retry and errand.faults.unmet]
+    _swap(decoder, errands)
+    errands = [errand for errand in errands if errand.faults.unmet]
     if not task.codec.family.is_parallel:
         if not (decoder.samples or decoder.reads_terms):
             task = task._replace(options={"num_beams": max(_BEAMS, decoder.wanted)} | task.options)
@@ -100,6 +103,15 @@ def follow_glossary(task: Task, decoder: Decoder, errands: Sequence[Errand], bat
         _steer(task, decoder, _firm(errands, decoder), batch_size)
     _substitute(decoder, errands)
     _inflect(decoder, unmet)
+
+
+def _swap(decoder: Decoder, errands: Sequence[Errand]) -> None:
+    gaps = {
+        errand: errand.gaps()[0] for errand in errands if len(errand.gaps()) == len(errand.translations) == 1
+    }
+    for errand, text in zip(gaps, swapped(decoder.scorer, list(gaps.values())), strict=True):
+        if text:
+            errand.take([replace(errand.translations[0], text=text)])
 
 
 def _soft(errand: Errand, decoder: Decoder) -> list[Steering]:

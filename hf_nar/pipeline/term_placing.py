@@ -36,16 +36,21 @@ class Gap(NamedTuple):
         return text
 
 
-def locate(scorer: KeyMaker, gaps: Sequence[Gap]) -> list[Place | None]:
-    """Each translation's words that lose most probability when its source's term is blanked out."""
+def margins_of(scorer: KeyMaker, gaps: Sequence[Gap]) -> list[np.ndarray]:
+    """What each token of a translation loses when its source's term is blanked out, in nats."""
     sources = [(gap, source) for gap in gaps for source in (gap.found.source, gap.blanked_source)]
     scores = scorer.log_probs([Entry("", source, gap.translation) for gap, source in sources])
     return [
-        _place(scorer, gap, np.nan_to_num(own, neginf=0.0) - np.nan_to_num(blanked, neginf=0.0))
-        if len(own) == len(blanked) > 0  # a pair that is too long for the model has none
-        else None
-        for gap, own, blanked in zip(gaps, scores[::2], scores[1::2], strict=True)
+        np.nan_to_num(own, neginf=0.0) - np.nan_to_num(blanked, neginf=0.0)
+        if len(own) == len(blanked)
+        else np.zeros(0)  # a pair that is too long for the model has none
+        for own, blanked in zip(scores[::2], scores[1::2], strict=True)
     ]
+
+
+def locate(scorer: KeyMaker, gaps: Sequence[Gap]) -> list[Place | None]:
+    """Each translation's words that depend most on its term."""
+    return [_place(scorer, *pair) for pair in zip(gaps, margins_of(scorer, gaps), strict=True)]
 
 
 def put_in(scorer: KeyMaker, gap: Gap, place: Place) -> str:
@@ -56,10 +61,10 @@ def put_in(scorer: KeyMaker, gap: Gap, place: Place) -> str:
 
 
 def _place(scorer: KeyMaker, gap: Gap, margins: np.ndarray) -> Place | None:
-    words = _free_words(gap, gap.translation)
-    if not words:
+    words = free_words(gap, gap.translation)
+    if not words or not len(margins):
         return None
-    by_word = [margins[first:last].sum() for first, last in _token_places(scorer, gap.translation, words)]
+    by_word = [margins[first:last].sum() for first, last in token_places(scorer, gap.translation, words)]
     first = last = int(np.argmax(by_word))
 
     def gain(left: int, outer: int) -> float:
@@ -75,7 +80,7 @@ def _place(scorer: KeyMaker, gap: Gap, margins: np.ndarray) -> Place | None:
     return words[first][0], words[last][1]
 
 
-def _free_words(gap: Gap, text: str) -> list[Place]:
+def free_words(gap: Gap, text: str) -> list[Place]:
     """The words that are neither markup, nor numbers, nor terms."""
     taken = [(span.start, span.end) for span in find_markup(text)]
     taken += gap.found.glossary.places(gap.found.targets, text)
@@ -86,7 +91,7 @@ def _free_words(gap: Gap, text: str) -> list[Place]:
     ]
 
 
-def _token_places(scorer: KeyMaker, text: str, words: Sequence[Place]) -> list[Place]:
+def token_places(scorer: KeyMaker, text: str, words: Sequence[Place]) -> list[Place]:
     beginnings = [text[:end] for word in words for end in word]
     counts = [len(tokens) - 1 for tokens in scorer.codec.encode_targets(beginnings)]  # less </s>
     return list(zip(counts[::2], counts[1::2], strict=True))
@@ -95,12 +100,12 @@ def _token_places(scorer: KeyMaker, text: str, words: Sequence[Place]) -> list[P
 def _refined(scorer: KeyMaker, gap: Gap, text: str, term_start: int) -> str:
     """Let the words before a term change their endings. Any other change would overrule a memory."""
     codec = scorer.codec
-    words = [word for word in _free_words(gap, text) if word[1] < term_start][-_WORDS_REFINED:]
+    words = [word for word in free_words(gap, text) if word[1] < term_start][-_WORDS_REFINED:]
     (source,), (tokens,) = codec.encode_sources([gap.found.source]), codec.encode_targets([text])
     if not words or len(tokens) > codec.max_tokens:
         return text
     for (start, end), (first, last) in reversed(
-        list(zip(words, _token_places(scorer, text, words), strict=True))
+        list(zip(words, token_places(scorer, text, words), strict=True))
     ):
         if first < last:
             tokens = refine_around(scorer.model, source, tokens, [last - 1])

@@ -122,13 +122,17 @@ class Glossary:
             for key in keys:
                 # Two terms may differ only in their capitals.
                 terms = sorted(self._by_words.get(key, ()), key=lambda term: term.source.split() != written)
-                if terms and not self._is_acronym_of_a_word(terms[0].source, word.text):
+                if terms and not self._is_acronym_of_a_word(terms[0].source, written):
                     yield Sighting(terms[0], words[first].start, word.end)
 
-    def _is_acronym_of_a_word(self, source: str, written: str) -> bool:
+    def _is_acronym_of_a_word(self, source: str, written: Sequence[str]) -> bool:
         """Whether a term such as IT or WHO has met the ordinary word."""
-        is_acronym = source.isupper() and len(source) <= _MAX_ACRONYM
-        return is_acronym and not written.startswith(source) and self.source_words.is_known(written.lower())
+        is_acronym = source.isupper() and len(source) <= _MAX_ACRONYM and len(written) == 1
+        return (
+            is_acronym
+            and not written[0].startswith(source)
+            and self.source_words.is_known(written[0].lower())
+        )
 
     def _is_form(self, word: Word, wanted: str) -> bool:
         forms = self.target_words.forms(_clean(word.text))
