@@ -26,14 +26,14 @@ from .study import LANGUAGES, Study, load
 NGRAMS = (1, 2, 3)
 STOCK_CORPORA = ("debian-it", "emea")
 PARALLEL_CORPORA = ("multi30k", "tatoeba")  # a new domain for the shipped models, and their own
-BASELINE = "n=1"
 # Each is n and the strength of the beam update.
 STOCK_ROWS = {
-    BASELINE: (1, 0.0),
+    "n=1": (1, 0.0),
     "n=2, no update": (2, 0.0),
     "n=2, update at 0.2": (2, 0.2),
     "n=3, update at 0.2": (3, 0.2),
 }
+TEST_ROWS = {"n=1": 1, "n=2, update": 2}
 _BATCH_SIZE = 170 if torch.cuda.is_available() else 12
 _FAR, _UNLIKELY = 1e12, -1e3  # infinities have no gradient
 
@@ -86,7 +86,7 @@ def stock_test(study: Study, job: str) -> None:
     for corpus in STOCK_CORPORA:
         single, sources = _store(study, model, codec, corpus, "test", None), study.sides(corpus, "test")[0]
         with TemporaryDirectory() as scratch:
-            for name, n in ((BASELINE, 1), ("n=2, update", 2)):
+            for name, n in TEST_ROWS.items():
                 output = run_bare(model, codec, sources, _BATCH_SIZE, variant(single, n, Path(scratch)))
                 study.save(job, f"{corpus}: {name}", texts=output.texts, seconds=output.seconds)
 

@@ -10,7 +10,7 @@ from hf_nar.evaluation.metrics import ContrastiveAccuracy, Repeats
 from hf_nar.evaluation.report import draw_lines, plotting, table
 from hf_nar.evaluation.scores import sign_test
 
-from . import adaptation, autoregressive, two_pass
+from . import autoregressive, two_pass
 from .cells import NOT_RUN, bleu_scores, cell, p_value
 from .study import CORPORA, KNN_CORPORA, TUNED_CORPORA, Row, Study
 
@@ -28,10 +28,6 @@ def readings(study: Study) -> str:
     return _by_corpus(
         study, ["paper", "readings"], [_TOKEN_LEVEL, "n=2, update", *names], _TOKEN_LEVEL, "test"
     )
-
-
-def rivals(study: Study) -> str:
-    return _by_corpus(study, ["rivals"], list(adaptation.RIVALS), _TOKEN_LEVEL, "validation")
 
 
 def word_senses(study: Study) -> str:
@@ -52,8 +48,8 @@ def word_senses(study: Study) -> str:
 
 
 def parallel(study: Study, setting: str) -> str:
-    rows = study.rows(f"two-pass-{setting}") | study.rows(f"parallel-defaults-{setting}")
-    names = [*_SIX_ROWS, *(name for name in [*two_pass.READINGS, "default"] if name not in _SIX_ROWS)]
+    rows = study.rows(f"two-pass-{setting}")
+    names = [*_SIX_ROWS, *(name for name in two_pass.READINGS if name not in _SIX_ROWS)]
     found = [rows.get(name) for name in names]
     test = bleu_scores(found, study.sides("multi30k", "test")[1])
     validation = bleu_scores(found, study.sides("multi30k", "validation")[1], "validation_texts")

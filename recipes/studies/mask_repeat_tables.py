@@ -1,7 +1,9 @@
 """Our MaskRepeat-Predict figures beside those of Cheng and Zhang (2022), on WMT14 with transformer-base."""
 
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
+from statistics import fmean
 
 from transformers import AutoModelForCausalLM, AutoTokenizer
 
@@ -10,11 +12,12 @@ from hf_nar.evaluation.report import draw_lines, plotting, table
 from hf_nar.evaluation.scores import sign_test
 
 from .cells import bleu_scores, cell, p_value
-from .mask_repeat import MODELS, PASSES, model_name, sides
+from .mask_repeat import LATE_STOP_MODELS, MODELS, PASSES, model_name, sides
 from .study import Study
 
 _NAMES = {
     "shipped": "CMLM, tatoeba",
+    "tiny": "CMLM, tiny",
     "cmlm": "CMLM",
     "disco": "DisCo",
     "ccan": "CCAN",
@@ -60,6 +63,26 @@ def mask_repeat(study: Study) -> str:
 
     headings = ["Model", "Passes", "M-P", "MR-P (p)", "Gain", "Paper's", "Passes used", "Paper's"]
     return table(headings, list(lines()))
+
+
+def late_stop(study: Study) -> str:
+    lines = []
+    for model, passes in product(LATE_STOP_MODELS, PASSES):
+        rows = study.rows(f"late-stop-{model}")
+        old, new = (rows.get(f"{name} {passes}") for name in ("M-P", "MR-P-L"))
+        plain, late = bleu_scores([old, new], sides(study, model)[1])
+        if old and new and plain and late:
+            pad_id = AutoTokenizer.from_pretrained(model_name(study, model)).pad_token_id
+            before, after = (
+                Repeats().compute(predictions=row["tokens"], references=row["tokens"], pad_token_id=pad_id)
+                for row in (old, new)
+            )
+            p = p_value(sign_test(before["counts"], after["counts"]))
+            scores = [cell(plain), cell(late), f"{late.score - plain.score:+.2f}"]
+            counts = [f"{before['repeats']:.2f}", f"{after['repeats']:.2f} ({p})"]
+            lines.append([_NAMES[model], str(passes), *scores, *counts, f"{fmean(new['passes']):.2f}"])
+    headings = ["Model", "Passes", "M-P", "MR-P-L (p)", "Gain", "Repeats: M-P", "MR-P-L (p)", "Passes used"]
+    return table(headings, lines)
 
 
 def variants(study: Study) -> str:

@@ -9,19 +9,23 @@ from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
 
-from . import knn_tables, mask_repeat_tables, two_pass
+from . import calibration_tables, knn_tables, mask_repeat_tables, two_pass
 from .study import Study, make_parser
 
 # Each with the jobs that it is made from. One whose jobs have not run is left as it is.
 TABLES: dict[str, tuple[Callable[[Study], str], str]] = {
     "mask-repeat": (mask_repeat_tables.mask_repeat, "mask-repeat-*"),
+    "late-stop": (mask_repeat_tables.late_stop, "late-stop-*"),
     "variants": (mask_repeat_tables.variants, "mask-repeat-*"),
     "easy-first": (mask_repeat_tables.easy_first, "mask-repeat-disco"),
     "repeats": (mask_repeat_tables.repeats, "mask-repeat-*"),
     "perplexity": (mask_repeat_tables.perplexity, "mask-repeat-cmlm-de-en"),
     "paper-rows": (knn_tables.paper_rows, "paper-*"),
     "readings": (knn_tables.readings, "readings-*"),
-    "rivals": (knn_tables.rivals, "rivals-*"),
+    "calibration-stock": (calibration_tables.stock, "calibration-stock"),
+    "calibration-test": (calibration_tables.stock_test, "calibration-test"),
+    "key-passes": (calibration_tables.key_passes, "calibration-glat"),
+    "parallel-defaults": (calibration_tables.parallel_defaults, "parallel-defaults"),
     "word-senses": (knn_tables.word_senses, "word-senses"),
     **{
         f"parallel-{s}": (partial(knn_tables.parallel, setting=s), f"two-pass-{s}") for s in two_pass.SETTINGS
