@@ -85,13 +85,11 @@ class Hypotheses:
         """The `count` best of each sentence in their order, and their scores."""
         scores = self._scores()
         order = scores.view(-1, self.per_sentence).argsort(dim=1, descending=True, stable=True)[:, :count]
-        rows = (
-            order + torch.arange(0, len(scores), self.per_sentence, device=order.device)[:, None]
-        ).flatten()
+        firsts = torch.arange(0, len(scores), self.per_sentence, device=order.device)
+        rows = (firsts[:, None] + order).flatten()
+        canvas, ranker = self.canvas.select(rows), self.ranker.select(rows)
         memory = self.memory and self.memory.select(rows)
-        return replace(
-            self, canvas=self.canvas.select(rows), ranker=self.ranker.select(rows), memory=memory
-        ), scores[rows]
+        return replace(self, canvas=canvas, ranker=ranker, memory=memory), scores[rows]
 
     def _scores(self) -> torch.Tensor:
         options, source = self.options, self.source

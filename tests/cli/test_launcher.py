@@ -10,7 +10,7 @@ import pytest
 from sacrebleu.metrics import BLEU
 
 from hf_nar.conversion import stock
-from hf_nar.training import recipe
+from hf_nar.modeling.architectures import ARCHITECTURES, is_own
 from hf_nar_launcher import convert, evaluate
 from hf_nar_launcher.main import make_parser
 
@@ -62,4 +62,5 @@ def test_the_choices_that_the_launcher_repeats_are_the_packages():
     assert set(evaluate.TOKENIZERS) <= {*BLEU.TOKENIZERS, "moses"}
     (architecture,) = (action for action in COMMANDS["train"]._actions if action.dest == "architecture")
     listed = re.sub(r" \(.*?\)|;.*", "", architecture.help)
-    assert tuple(re.split(", | or ", listed)) == recipe.ARCHITECTURES
+    own = [name for name, model_class in ARCHITECTURES.items() if is_own(model_class)]
+    assert re.split(", | or ", listed) == [*own, "teacher", "your own"]

@@ -4,7 +4,13 @@ from inspect import signature
 
 import pytest
 import torch
-from transformers import GenerationConfig, GenerationMixin, LogitsProcessorList, NoRepeatNGramLogitsProcessor
+from transformers import (
+    GenerationConfig,
+    GenerationMixin,
+    LogitsProcessorList,
+    NoRepeatNGramLogitsProcessor,
+    pipeline,
+)
 
 from hf_nar import Datastore, KNNConfig
 from tests.generation.test_parallel import END, PAD, SMALL, batch, random_sources, sentences
@@ -106,6 +112,16 @@ def test_a_call_is_over_its_config_and_that_over_the_checkpoint():
     )
     with pytest.raises(ValueError, match="no option do_sample"):
         model.generate(**INPUTS, generation_config=GenerationConfig(max_new_tokens=3, do_sample=True))
+
+
+def test_the_pipeline_takes_a_config_and_bans():
+    model, tokenizer = parallel_model("cmlm"), word_tokenizer()
+    model.generation_config.num_return_sequences = 2
+    translator = pipeline("translation", model=model, tokenizer=tokenizer, device="cpu")
+    others = sorted(set(range(len(tokenizer))) - {tokenizer.convert_tokens_to_ids("▁rot")})
+    config = GenerationConfig(suppress_tokens=others)
+    results = translator("red dog", generation_config=config)
+    assert [set(one["translation_text"].split()) for one in results] == [{"rot"}, {"rot"}]
 
 
 def test_what_a_trainer_left_in_a_checkpoint_neither_cuts_nor_stops_it(caplog):

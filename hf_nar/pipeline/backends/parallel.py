@@ -19,8 +19,7 @@ class ParallelBackend:
         self._options = task.options | {"return_dict_in_generate": True, "output_passes": False}
         if task.store is not None:
             self._options |= {"datastore": task.store, "knn_config": task.knn_config}
-        self._config = self._options.pop("generation_config", task.model.generation_config)
-        resolved = resolve_options(self._options, self._config, task.model.decodings)
+        resolved = resolve_options(self._options, task.model.generation_config, task.model.decodings)
         self.wanted = resolved.num_return_sequences
         self.max_tokens = resolved.max_tokens or task.codec.max_tokens - 1
 
@@ -36,7 +35,6 @@ class ParallelBackend:
         padded_rivals = pad_rows(rivals, pad_id, device_of(model)) if rivals else None
         output = model.generate(
             input_ids,
-            self._config,
             attention_mask=mask.long(),
             _lookup_texts=lookup_texts,
             _rivals=padded_rivals,
