@@ -56,12 +56,17 @@ def _shared(rows: list[Written], limit: int, counted: str) -> int:
     length = 0
     for first, *others in zip(*(row[:-1] for row in rows), strict=False) if limit else ():
         limit -= not _is_space(first)
-        # A bracket is closed in the branch that opens it, and so is a tag, as FormatJS demands.
-        must_stay = re.search("[<>()]", first) if isinstance(first, str) else first.is_count_of(counted)
-        if limit < 0 or must_stay or any(other != first for other in others):
+        if limit < 0 or _must_stay(first, counted) or any(other != first for other in others):
             break
         length += 1
     return length
+
+
+def _must_stay(token: str | Code, counted: str) -> bool:
+    if isinstance(token, Code):  # outside a plural, apostrophes do not quote a #
+        return token.is_count_of(counted) or token.raw.startswith("'#")
+    # A bracket is closed in the branch that opens it, and so is a tag, as FormatJS demands.
+    return re.search("[<>()]", token) is not None
 
 
 def _tokens(parts: Sequence[_Part]) -> list[_Part | str]:

@@ -1,12 +1,19 @@
 """The branches of a choice as whole sentences, and keys and plural forms in a memory."""
 
 import json
+from itertools import product
 
 import pytest
+from fluent.syntax import FluentParser, ast
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from hf_nar.formats.files import read_entries
 from hf_nar.formats.targets import Target
-from hf_nar.text.messages.plurals import with_count
+from hf_nar.text.messages.icu import read_pattern
+from hf_nar.text.messages.message import Message
+from hf_nar.text.messages.patterns import Choice, Code
+from hf_nar.text.messages.plurals import Plurals, with_count
 
 FILES = "{n, plural, one {# file} other {# files}}"
 
@@ -120,3 +127,45 @@ def test_a_memory_keeps_every_form_that_a_document_asks_for(tmp_path, opened, wr
     asked = [(text, *usage[:2]) for text, usage in zip(document.sources, document.usages, strict=True)]
     assert asked == [(entries[name].source, entries[name].context, name) for name in forms]
     assert not document.filled([Target(text, 100, plural=name) for name, text in forms.items()]).warnings
+
+
+def icu_messages(inner):
+    choice = st.builds(
+        "{{{}, {}, one {{{}}} other {{{}}}}}".format, st.sampled_from("nm"), st.just("plural"), inner, inner
+    )
+    return st.lists(inner | choice, max_size=3).map("".join)
+
+
+def rendered(pattern, labels):
+    def text_of(part):
+        if isinstance(part, Choice):
+            return rendered(next(b.pattern for b in part.branches if b.label == labels[part.name]), labels)
+        if isinstance(part, Code):
+            return f"[{part.name}]" if part.name else part.raw.strip("'")
+        return part
+
+    return "".join(map(text_of, pattern.parts))
+
+
+WORDS = st.sampled_from(["dog ", "a dog", " ", ". ", "# ", "{x}", "l'' ", "(", "<b>dog</b>"])
+
+
+@settings(max_examples=60)
+@given(st.lists(WORDS, max_size=2).map("".join), st.recursive(WORDS, icu_messages, max_leaves=8))
+def test_a_message_says_the_same_wherever_its_text_has_moved(start, rest):
+    source = start + "{m, plural, one {# dog} other {#}} " + rest
+    message = Message(read_pattern(source), Plurals("de"))
+    written = message.written((one.text.replace("dog", "Hund") for one in message.segments()), pytest.fail)
+    for labels in product(("one", "other"), repeat=2):
+        before, after = (
+            rendered(read_pattern(text), dict(zip("nm", labels, strict=True))) for text in (source, written)
+        )
+        assert after == before.replace("dog", "Hund")
+
+
+def test_fluent_stays_valid_with_several_lines_in_each_branch(translated):
+    selector = "{ $n ->\n      [one] a dog\n     *[other] { $n } dogs\n    }"
+    content = f"a =\n    See\n    {selector} and\n    {selector.replace('$n', '$m')}\n    now.\n"
+    output = translated("a.ftl", content, lambda text: f"{text.count('dogs')} {text}\n* {len(text)}")
+    assert [type(entry) for entry in FluentParser().parse(output).body] == [ast.Message]
+    assert output.count("now.") == 4
