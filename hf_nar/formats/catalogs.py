@@ -73,8 +73,10 @@ def read_catalog(path: Path, src_lang: str, tgt_lang: str) -> Iterator[Unit]:
             source, plural = _source_of(entry, form, forms)
             if is_backwards and plural:
                 plural = "one" if form < len(forms.counts) and forms.is_singular(form) else "other"
-            pair = (source, target.text)[:: -1 if is_backwards else 1]
-            yield Unit(None, *pair, "", fault, entry.context or "", plural, entry.is_fuzzy and is_whole)
+            source, text = (target.text, source) if is_backwards else (source, target.text)
+            yield Unit(
+                None, source, text, "", fault, entry.context or "", plural, entry.is_fuzzy and is_whole
+            )
 
 
 def _source_of(entry: PoEntry, form: int, forms: PluralForms) -> tuple[str, str]:

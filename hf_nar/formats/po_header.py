@@ -25,7 +25,8 @@ def plural_rule(catalog: Catalog, language: str | None) -> str:
 
 def missing_fields(catalog: Catalog, language: str | None, rule: str) -> dict[str, str]:
     """The fields that gettext needs, and that the header lacks or has left open."""
-    fields, missing = catalog.fields, {}
+    fields = catalog.fields
+    missing: dict[str, str] = {}
     if not re.search(r"charset=(?!CHARSET)", fields.get("Content-Type", "")):
         missing |= {
             "MIME-Version": "1.0",

@@ -55,6 +55,14 @@ def test_a_rejected_target_is_skipped_and_counted_unless_asked_for(tmp_path, cli
     assert "Hund" in cli(*export, "--with-drafts")[1]
 
 
+def test_a_job_may_ask_for_drafts(tmp_path, cli, model_folder):
+    rejected = unit_1("dog", rest='<target state-qualifier="rejected-length">Köter</target>')
+    (tmp_path / "m.xlf").write_text(VERSION_1.format(rejected))
+    (tmp_path / "a.txt").write_text("dog\n")
+    options = ["--model", model_folder, "--src", "en", "--tgt", "de", "--memory", tmp_path / "m.xlf"]
+    assert cli("translate", tmp_path / "a.txt", *options, "--with-drafts")[1] == "Köter\n"
+
+
 @pytest.mark.parametrize(
     ("unit", "unreviewed", "reviewed"),
     [

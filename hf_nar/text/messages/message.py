@@ -117,7 +117,8 @@ class Message:
 
     def joined(self, parts: Written, counted: str = "") -> str:
         """`parts` in the message's syntax. In a plural's own branch, `counted` is its argument."""
-        chunks, text = [], ""
+        chunks: list[str] = []
+        text = ""
         for part in parts:
             if isinstance(part, str):
                 text += part
