@@ -57,7 +57,7 @@ class Guard:
                 await _while_connected(self._app(request.scope, _replaying(body), send_with_headers), receive)
         except ClientDisconnect:
             pass
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             await protocol.refuse(as_refusal(error))(scope, receive, send_with_headers)
         return None
 

@@ -155,3 +155,18 @@ def test_told_to_stop_it_finishes_what_it_has_accepted_and_takes_no_more(serve, 
     client.translate_document_download(handle, received)
     assert received.getvalue() == b"A DOCUMENT\n"
     wait_until(lambda: not server.thread.is_alive())
+
+
+def test_told_to_stop_at_once_it_refuses_what_is_left_without_a_traceback(serve, shouting, caplog, capfd):
+    server = serve(sole(pair()))
+    shouting.hold()
+    server.deepl().translate_document_upload("a document", target_lang="DE", filename="a.txt")
+    assert shouting.entered.wait(30)
+    with ThreadPoolExecutor() as pool:
+        waiting = pool.submit(server.post, "/translate", json=EN_DE | {"q": "a segment"})
+        wait_until(lambda: server.service.scheduler.waiting == 2)
+        server.server.should_exit = server.server.force_exit = True
+        assert (waiting.result().status_code, list(waiting.result().json())) == (503, ["error"])
+    shouting.gate.set()
+    wait_until(lambda: not server.thread.is_alive())
+    assert "File " not in caplog.text + capfd.readouterr().err
