@@ -93,6 +93,8 @@ class TranslationMemory:
         """
         (wanted,) = self.index.columns(candidates, "sources")
         numbers = self.index.with_sources(wanted)
+        if len(numbers) == len(set(wanted.tolist())):
+            return numbers, np.arange(len(numbers))
         sources, slots, pairs = self.index.columns(numbers, "sources", "slots", "pairs")
         kept = np.arange(len(numbers)) if self._keep_duplicates else np.sort(_last_of_each(slots))
         kept = kept[_last_of_each(pairs[kept])]

@@ -3,7 +3,7 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -106,6 +106,10 @@ class Shard:
     def __len__(self) -> int:
         return len(self.rows.ids)
 
+    @cached_property
+    def source_count(self) -> int:
+        return int(self.tables.source_count[0])
+
     def postings_of(self, terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where each term's postings start, and how many there are."""
         known, starts = self.tables.terms, self.tables.term_starts
@@ -146,7 +150,7 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return is_first.nonzero()[0]
 
 
-def rarity(counts: np.ndarray, source_count: int) -> np.ndarray:
+def rarity(counts: np.ndarray | int, source_count: np.ndarray | int) -> np.ndarray:
     return np.log((source_count + _RARITY_SMOOTHING) / (counts + 0.5))
 
 

@@ -1,6 +1,7 @@
 """Searching the shards of a memory as one index."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +10,15 @@ from xxhash import xxh3_128
 from ..text.words import words
 from .shards import CALIBRATION_ENTRIES, ROW_MASK, Shard, rarity, run_starts, terms_by_row, word_hashes
 
-_CANDIDATES = 128
+_CANDIDATES = 80
+_SMALL_SHARD = 2048
+_SMALL_SHARD_CANDIDATES = 8
 # A search reads the postings of its rarest terms, up to about this many.
 _MAX_POSTINGS = 40_000
 # Beyond this many, a sample of the shards tells how rare the terms are that an input does not have.
 _MAX_SHARDS_COUNTED = 8
+# Up to this many entries, a tally for each is quicker than sorting the postings.
+_MAX_TALLIED = 100_000
 _TERM_BITS = 32
 
 
@@ -32,10 +37,8 @@ class TextIndex:
     def __init__(self, shards: Sequence[Shard]) -> None:
         self._shards = shards
         self._firsts = np.cumsum([0, *map(len, shards)])
-        sizes = [int(shard.tables.source_count[0]) for shard in shards]
+        sizes = [shard.source_count for shard in shards]
         self._source_count = sum(sizes)
-        # A small shard finds nothing very rare.
-        self._mass_scales = rarity(np.ones(1), self._source_count) / [rarity(np.ones(1), n)[0] for n in sizes]
         step = -(-len(shards) // _MAX_SHARDS_COUNTED) or 1
         self._counted = shards[::step]
         self._count_scale = self._source_count / max(sum(sizes[::step]), 1)
@@ -80,59 +83,69 @@ class TextIndex:
         if not counts.any():
             return None
         rarities = rarity(counts.sum(axis=0), self._source_count)
-        return self._weigh(self._likeliest(starts, counts, rarities), terms, rarities)
+        numbers, shared = self._shared_rarity(starts, counts, rarities)
+        return self._weigh(self._likeliest(numbers, shared, rarities.sum()), terms, rarities)
 
-    def _likeliest(self, starts: np.ndarray, counts: np.ndarray, rarities: np.ndarray) -> np.ndarray:
-        """The candidates' numbers, by the rarer terms and by the masses that each shard has saved.
+    def _shared_rarity(
+        self, starts: np.ndarray, counts: np.ndarray, rarities: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Ascending numbers of entries, and the rarity of those of the rarer terms that each one has.
 
         `starts` and `counts` locate the postings, and are [shards, terms].
         """
         totals = counts.sum(axis=0)
-        order = totals.argsort()
-        counts = counts.copy()
-        counts[:, order[totals[order].cumsum() - totals[order] > _MAX_POSTINGS]] = 0
+        if totals.sum() > _MAX_POSTINGS:
+            order = totals.argsort()
+            counts = counts.copy()
+            counts[:, order[totals[order].cumsum() - totals[order] > _MAX_POSTINGS]] = 0
         owners, terms = counts.nonzero()
-        sizes = counts[owners, terms]
+        sizes, postings = counts[owners, terms], [shard.tables.postings for shard in self._shards]
         spans = zip(owners.tolist(), starts[owners, terms].tolist(), sizes.tolist(), strict=True)
-        rows = np.concatenate(
-            [self._shards[i].tables.postings[start : start + size] for i, start, size in spans]
-        )
-        packed = (rows.astype(np.int64) << _TERM_BITS) + np.repeat(
-            self._firsts[owners] << _TERM_BITS | terms, sizes
-        )
-        packed.sort()
+        found = self._firsts[owners].repeat(sizes)
+        found += np.concatenate([postings[owner][start : start + size] for owner, start, size in spans])
+        if self._firsts[-1] <= _MAX_TALLIED:
+            return np.arange(self._firsts[-1]), np.bincount(
+                found, rarities[terms].repeat(sizes), self._firsts[-1]
+            )
+        packed = np.sort(found << _TERM_BITS | terms.repeat(sizes))
         firsts = run_starts(packed >> _TERM_BITS)
-        numbers = packed[firsts] >> _TERM_BITS
-        if len(numbers) <= _CANDIDATES:
-            return numbers
-        shared = np.add.reduceat(rarities[packed & (1 << _TERM_BITS) - 1], firsts)
-        masses = np.concatenate([shard.tables.masses[own] for shard, own in self._by_shard(numbers)])
-        scales = np.repeat(self._mass_scales, np.diff(numbers.searchsorted(self._firsts)))
-        estimates = shared / (masses * scales + rarities.sum())
-        good = (estimates >= np.partition(estimates, -_CANDIDATES)[-_CANDIDATES]).nonzero()[0]
-        # Among equals, the newest stay.
-        return np.sort(numbers[good[estimates[good].argsort(kind="stable")[-_CANDIDATES:]]])
+        return packed[firsts] >> _TERM_BITS, np.add.reduceat(rarities[packed & (1 << _TERM_BITS) - 1], firsts)
+
+    def _likeliest(self, numbers: np.ndarray, shared: np.ndarray, text_mass: float) -> np.ndarray:
+        masses = self._masses if len(numbers) == len(self._masses) else self._masses[numbers]
+        chosen = set(_highest(shared / (masses + text_mass), _CANDIDATES).tolist())
+        # A small shard, as of the latest corrections, cannot tell which of its words are common.
+        for shard, first in zip(self._shards, self._firsts, strict=False):
+            if len(shard) < _SMALL_SHARD and len(self._shards) > 1:
+                start, end = numbers.searchsorted([first, first + len(shard)])
+                chosen.update((start + _highest(shared[start:end], _SMALL_SHARD_CANDIDATES)).tolist())
+        return numbers[sorted(chosen)]
+
+    @cached_property
+    def _masses(self) -> np.ndarray:
+        """An estimate of each entry's mass in the whole memory, from that in its own shard."""
+        sizes = np.array([shard.source_count for shard in self._shards])
+        scales = (rarity(1, self._source_count) / rarity(1, sizes)).tolist()
+        return np.concatenate([one.tables.masses * by for one, by in zip(self._shards, scales, strict=True)])
 
     def _weigh(self, numbers: np.ndarray, text_terms: np.ndarray, text_rarity: np.ndarray) -> Candidates:
         """Weigh all the terms of each candidate by their rarity in the whole memory as it is now."""
-        sources = [
-            shard.rows.words[start:end]
-            for shard, rows in self._by_shard(numbers)
-            for start, end in zip(
-                *(shard.tables.word_starts[at].tolist() for at in (rows, rows + 1)), strict=True
-            )
-        ]
-        places = np.repeat(np.arange(len(numbers)), list(map(len, sources)))
+        sources, lengths = [], []
+        for shard, rows in self._by_shard(numbers):
+            lengths.append(shard.rows.lengths[rows])
+            sources.append(shard.rows.words[_spans(shard.tables.word_starts[rows], lengths[-1])])
+        places = np.arange(len(numbers)).repeat(np.concatenate(lengths))
         terms, sizes, rows = terms_by_row(np.concatenate(sources), places)
         counts = self._count_scale * sum(shard.postings_of(terms)[1] for shard in self._counted)
         rarities = rarity(np.maximum(counts, 1), self._source_count)
 
-        in_text = text_terms.searchsorted(terms).clip(max=len(text_terms) - 1)
-        is_shared = text_terms[in_text] == terms
-        rarities[is_shared] = text_rarity[in_text[is_shared]]
+        at = terms.searchsorted(text_terms).clip(max=len(terms) - 1)
+        (shared,) = (terms[at] == text_terms).nonzero()
+        at = at[shared]
+        rarities[at] = text_rarity[shared]
         has_term = np.zeros((len(numbers), len(text_terms)))
-        has_term[rows[np.repeat(is_shared, sizes)], np.repeat(in_text[is_shared], sizes[is_shared])] = 1
-        masses = np.bincount(rows, np.repeat(rarities, sizes)) + text_rarity.sum()
+        has_term[rows[_spans(sizes.cumsum()[at] - sizes[at], sizes[at])], shared.repeat(sizes[at])] = 1
+        masses = np.bincount(rows, rarities.repeat(sizes)) + text_rarity.sum()
         return Candidates(numbers, has_term, text_rarity, masses)
 
     def _by_shard(self, numbers: np.ndarray) -> Iterator[tuple[Shard, np.ndarray]]:
@@ -144,15 +157,29 @@ class TextIndex:
 
     def _find(self, tables: list[np.ndarray], wanted: np.ndarray) -> np.ndarray:
         """The ascending numbers of the entries with one of the `wanted` hashes in their shard's table."""
-        if not tables:
-            return np.zeros(0, np.int64)
-        wanted = np.unique(wanted)
-        limits = np.stack([wanted, wanted | ROW_MASK], axis=1)
-        bounds = np.array([table.searchsorted(limits) for table in tables])
-        owners, found = (bounds[..., 0] < bounds[..., 1]).nonzero()
-        spans = bounds[owners, found]
-        packed = [
-            tables[i][start:end] for i, (start, end) in zip(owners.tolist(), spans.tolist(), strict=True)
-        ]
-        rows = np.concatenate([wanted[:0], *packed]).astype(np.uint16)
-        return np.sort(rows + np.repeat(self._firsts[owners], spans[:, 1] - spans[:, 0]))
+        wanted = np.sort(wanted)
+        limits = np.repeat(wanted[run_starts(wanted)], 2)
+        limits[1::2] |= ROW_MASK
+        found = [np.zeros(0, np.int64)]
+        for table, first in zip(tables, self._firsts, strict=False):
+            bounds = table.searchsorted(limits)
+            if np.count_nonzero(sizes := bounds[1::2] - bounds[::2]):
+                found.append(table[_spans(bounds[::2], sizes)].astype(np.uint16) + first)
+        return np.sort(np.concatenate(found))
+
+
+def _spans(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The places in some spans, one span after another."""
+    ends = sizes.cumsum()
+    return (starts + sizes - ends).repeat(sizes) + np.arange(ends[-1])
+
+
+def _highest(estimates: np.ndarray, count: int) -> np.ndarray:
+    """The ascending places of the highest estimates above zero. Among equals, the newest stay."""
+    # The best of a sample are a floor, which spares ranking most of them.
+    sample = estimates[:: max(1, len(estimates) // (16 * count))]
+    floor = np.sort(sample)[-count:][0] if len(sample) > count else 0
+    (good,) = (estimates >= floor if floor else estimates > 0).nonzero()
+    if len(good) > count:
+        good = good[estimates[good] >= np.partition(estimates[good], -count)[-count]]
+    return np.sort(good[estimates[good].argsort(kind="stable")[-count:]])

@@ -71,3 +71,10 @@ def test_many_small_additions_leave_few_parts(stock):
     ids = [store.add([(f"red {number}", "rot")])[0] for number in range(300)]
     assert ids == [str(number) for number in range(1, 301)]
     assert len(store.contents.parts) <= 3
+
+
+def test_a_correction_is_the_best_match_among_many_that_are_nearly_as_good(stock):
+    pairs = [(f"could not open the file for reading in {name} mode", "x") for name in range(500)]
+    store = build(stock("marian"), [*pairs, *toy_pairs(500)], knn_config=KNNConfig("similar")).inner
+    store.add([("could not open the file for reading in mode", "y")])
+    assert store.contents.memory.similar("could not open the file for reading in this mode")[0].entry == 1000

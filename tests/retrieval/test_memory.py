@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import pytest
 
+from hf_nar.retrieval import parts, text_index
 from hf_nar.retrieval.memory import TranslationMemory
 from hf_nar.text.entries import Entry
 from hf_nar.text.words import match_rate
@@ -64,3 +65,14 @@ def test_an_exact_match_goes_by_plural_form_then_context_then_age():
     wanted = [("", ""), ("menu", ""), ("new", ""), ("menu", "few"), ("door", "few"), ("menu", "one")]
     assert [found.exact_match("Open", *row).id for row in wanted] == ["4", "1", "4", "3", "2", "1"]
     assert found.overruled.tolist() == [True] + [False] * 6
+
+
+def test_the_ways_of_a_large_memory_find_the_same_best_matches(monkeypatch):
+    sources, queries = list(dict(toy_pairs(600))), list(dict(toy_pairs(20, seed=1)))
+    small = memory(*sources)
+    expected = [small.similar(query)[0].entry for query in queries]
+    monkeypatch.setattr(parts, "MAX_TEXT_ENTRIES", 60)
+    monkeypatch.setattr(text_index, "_MAX_TALLIED", 0)
+    monkeypatch.setattr(text_index, "_MAX_POSTINGS", 400)
+    large = memory(*sources)
+    assert all(best in dict(large.similar(query)[:3]) for query, best in zip(queries, expected, strict=True))
