@@ -41,8 +41,13 @@ class TranslationMemory:
 
         An entry with no form or context fits better than one with another.
         """
+        source = canonical(text)
+        numbers = self.index.with_sources(hashes([source]))
+        if len(numbers) > 1:  # a memory may have "OK" thousands of times
+            numbers = np.sort(numbers[_last_of_each(*self.index.columns(numbers, "slots"))])
+        newest_first = (self.entries[number] for number in reversed(numbers.tolist()))
         return max(
-            reversed(self.with_sources({canonical(text)}).values()),
+            (entry for entry in newest_first if canonical(entry.source) == source),
             key=lambda one: (one.plural == plural, not one.plural, one.context == context, not one.context),
             default=None,
         )

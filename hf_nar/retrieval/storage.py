@@ -248,7 +248,10 @@ def write(folder: Path, contents: Contents, present: Saved | None = None) -> Sav
 
     for name in listed - {tokenizer_name, index and index.path.name, *sizes}:
         if _OWN_FILE.fullmatch(name):
-            _delete(folder / name)
+            try:
+                _delete(folder / name)
+            except PermissionError:  # Windows keeps a file that is mapped
+                logger.warning("%s is still open somewhere, and is left for a later change to delete.", name)
     return Saved(replace(contents, index=index, known_shards=contents.shards), new_revision, sizes)
 
 

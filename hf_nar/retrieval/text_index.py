@@ -8,7 +8,16 @@ import numpy as np
 from xxhash import xxh3_128
 
 from ..text.words import words
-from .shards import CALIBRATION_ENTRIES, ROW_MASK, Shard, rarity, run_starts, terms_by_row, word_hashes
+from .shards import (
+    CALIBRATION_ENTRIES,
+    HASH_MASK,
+    ROW_MASK,
+    Shard,
+    rarity,
+    run_starts,
+    terms_by_row,
+    word_hashes,
+)
 
 _CANDIDATES = 80
 _SMALL_SHARD = 2048
@@ -64,12 +73,12 @@ class TextIndex:
 
     def calibration_sample(self) -> list[int]:
         """A few entries, chosen by hash, so that the sample hardly changes as entries come, go or move."""
-        ranked = sorted(
-            (int(packed) >> int(ROW_MASK).bit_length(), int(first) + int(packed & ROW_MASK))
-            for shard, first in zip(self._shards, self._firsts, strict=False)
-            for packed in shard.tables.by_checksum
-        )
-        return [number for _, number in ranked[:CALIBRATION_ENTRIES]]
+        if not self._shards:
+            return []
+        tables = [shard.tables.by_checksum for shard in self._shards]
+        packed = np.concatenate(tables)
+        numbers = packed.astype(np.uint16) + self._firsts[:-1].repeat(list(map(len, tables)))
+        return numbers[np.lexsort((numbers, packed & HASH_MASK))[:CALIBRATION_ENTRIES]].tolist()
 
     def candidates(self, text: str) -> Candidates | None:
         """The sources that are likely to be most like `text`, or None if none shares a word with it."""
