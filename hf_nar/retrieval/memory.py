@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..text.entries import Entry, canonical
+from ..text.entries import Entry, best_entry, canonical
 from .parts import text_runs
 from .shards import Shard, hashes, run_starts
 from .text_index import TextIndex
@@ -37,20 +37,13 @@ class TranslationMemory:
         self.index = TextIndex([Shard.of(run) for run in text_runs(entries)] if shards is None else shards)
 
     def exact_match(self, text: str, context: str = "", plural: str = "") -> Entry | None:
-        """The entry for `text` that fits best: by its plural form, then by its context, then the newest.
-
-        An entry with no form or context fits better than one with another.
-        """
+        """The entry for `text` that fits best."""
         source = canonical(text)
         numbers = self.index.with_sources(hashes([source]))
         if len(numbers) > 1:  # a memory may have "OK" thousands of times
             numbers = np.sort(numbers[_last_of_each(*self.index.columns(numbers, "slots"))])
-        newest_first = (self.entries[number] for number in reversed(numbers.tolist()))
-        return max(
-            (entry for entry in newest_first if canonical(entry.source) == source),
-            key=lambda one: (one.plural == plural, not one.plural, one.context == context, not one.context),
-            default=None,
-        )
+        found = (self.entries[number] for number in numbers.tolist())
+        return best_entry([entry for entry in found if canonical(entry.source) == source], context, plural)
 
     def with_ids(self, ids: Collection[str]) -> dict[int, Entry]:
         found = {number: self.entries[number] for number in self.index.with_ids(hashes(ids)).tolist()}
