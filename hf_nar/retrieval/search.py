@@ -7,7 +7,7 @@ import torch
 from torch.nn.functional import pad
 from torch.nn.utils.rnn import pad_sequence
 
-from .config import Settings
+from .config import DEFAULT_PROBES, Settings
 from .index import KeyIndex
 from .memory import Match
 from .parts import Keys, Part
@@ -99,7 +99,9 @@ class KeyTable:
             ruled_out = torch.from_numpy(np.repeat(overruled, lengths)).to(device)
             self._norms = self._vectors.square().sum(dim=-1).masked_fill(ruled_out, torch.inf)
 
-    def nearest(self, queries: torch.Tensor, k: int, probes: int) -> tuple[torch.Tensor, np.ndarray]:
+    def nearest(
+        self, queries: torch.Tensor, k: int, probes: int = DEFAULT_PROBES
+    ) -> tuple[torch.Tensor, np.ndarray]:
         """Squared distances and rows of the nearest keys, each [queries, k]."""
         if self._index is None:
             chunks = queries.split(max(1, _DISTANCES_AT_ONCE // len(self._vectors)))
