@@ -10,7 +10,6 @@ from .controls import Controls, Span
 from .prompts import EXAMPLES, NEXT, TERMS, TEXT, TRANSLATION
 
 _SLOT = re.compile("({})".format("|".join(map(re.escape, (TERMS, EXAMPLES)))))
-_LINE_BREAK = re.compile(r"\s*[\n\r\v\f\x1c-\x1e\x85\u2028\u2029]\s*")
 _WRAPPERS = ('""', "“”", "„“", "«»", "``", "**")
 COLONS = (":", "\N{FULLWIDTH COLON}")
 
@@ -99,7 +98,7 @@ class Prompt:
 
 
 def one_line(text: str) -> str:
-    return _LINE_BREAK.sub(" ", text.strip())
+    return " ".join(filter(None, map(str.strip, text.splitlines())))
 
 
 def _filled(template: str, values: dict[str, str]) -> list[tuple[str, bool]]:

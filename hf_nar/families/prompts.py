@@ -19,7 +19,7 @@ _PAIR = "{terms}{examples}{src_name}: {text}\n{tgt_name}:"
 _INNER_FOLDER = re.compile(r"/(snapshots/\w+|checkpoint-\d+)$")
 _LANGUAGE_FIELD = re.compile(r"\{(src|tgt)_(name|code)\}")
 # Some chat templates write today's date, and a store's keys would fit for a day.
-_FIXED_DATE = "{%- macro strftime_now(format) -%}1 January 2025{%- endmacro -%}"
+_FIXED_DATE = "{%- macro strftime_now(format) -%}1 January 2025{%- endmacro +%}"
 
 
 class _Form(NamedTuple):

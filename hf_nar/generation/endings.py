@@ -40,15 +40,15 @@ class Endings(LogitsProcessor):
         self._breaks = _line_breaks(codec.tokenizer)
         blank = {token for token, text in self._breaks.items() if not _LINE_BREAK.split(text)[0].strip()}
         self._ends = sorted(blank | codec.stop_ids)
-        self._controls = sorted(codec.prompt.controls.texts.keys() - {codec.tokenizer.unk_token_id})
-        self._blank = sorted(blank)
+        self._controls = sorted(codec.prompt.controls.texts)
+        self._blank, self._size = sorted(blank), len(codec.tokenizer)
 
     def __call__(self, input_ids: torch.Tensor, scores: torch.Tensor) -> torch.Tensor:
         end_id, size, beams = self._codec.end_id, scores.shape[1], len(scores) // len(self._sources)
         ends = [token for token in self._ends if token < size]
         result = scores.clone()
         result[:, ends + [token for token in self._controls if token < size]] = -torch.inf
-        result[:, len(self._codec.tokenizer) :] = -torch.inf  # padding of the output layer
+        result[:, self._size :] = -torch.inf  # padding of the output layer
         result[:, end_id] = scores[:, ends].logsumexp(dim=1)
         for row, written in enumerate(input_ids[:, self._start :].tolist()):
             source = self._sources[row // beams]

@@ -41,3 +41,13 @@ def test_keys_are_those_of_the_models_own_logits(stock, family, monkeypatch):
     for ours, whole in zip(scanned, maker.compute(entries), strict=True):
         np.testing.assert_array_equal(ours.vectors, whole.vectors)
         np.testing.assert_allclose(ours.log_probs, whole.log_probs, rtol=2e-3, atol=1e-4)
+
+
+def test_a_large_vocabulary_does_not_shrink_the_batches_of_keys(stock, monkeypatch):
+    model, tokenizer = stock("nllb")
+    maker = keys.KeyMaker(model, Codec(model, tokenizer, **LANGUAGES), ngram=1)
+    rows = [[5] * 20] * 16
+    monkeypatch.setattr(model.lm_head, "out_features", 256_000)
+    assert len(list(maker._batches(rows, rows))) == 1
+    monkeypatch.setattr(stock_family, "is_plain", lambda _: False)  # its logits are held whole
+    assert len(list(maker._batches(rows, rows))) == 8

@@ -143,7 +143,9 @@ def test_an_answer_is_never_empty_or_a_control_token_and_a_runaway_is_cut_at_its
     assert short.was_cut
     assert long.was_cut
     assert len(short.text) < len(long.text)
-    assert decode(["red"], logits_processor=[Script(" rot")], max_new_tokens=3)[0].text == "rot rot rot"
+    for limit in (3, 30):
+        (limited,) = decode(["red"], logits_processor=[Script(" rot")], max_new_tokens=limit)
+        assert limited.text.split() == ["rot"] * limit
 
 
 def test_a_chat_models_own_sampling_is_off_unless_it_is_asked_for():
@@ -250,3 +252,12 @@ def test_the_commands(cli, tmp_path, monkeypatch):
     code, _, errors = cli("train", "pairs.jsonl", *pair, "-o", "run")
     assert code == 1
     assert "cannot be trained" in errors
+
+
+def test_the_output_layer_is_not_run_on_a_prompt_or_for_a_query():
+    store, rows = build(), []
+    with causal.model("llama").lm_head.register_forward_hook(
+        lambda *given: rows.append(given[2].shape[:2].numel())
+    ):
+        (result,) = decode(SOURCES[:1], store=store, knn_config=KNNConfig(**ONLY_VOTES))
+    assert sum(rows) == len(causal.tokenizer()(f" {result.text}")["input_ids"]) + 1

@@ -32,10 +32,9 @@ class PromptedBackend:
         self._task, self._codec, self._beams = task, codec, search.beams
         self.scorer = KeyMaker(task.model, codec, ngram=1)
         self.wanted, self.samples = search.wanted, search.samples
-        self._is_limited = any(task.options.get(name) for name in ("max_length", "max_new_tokens"))
-        self.max_tokens = (
-            min(search.max_tokens + 1, codec.max_tokens) if self._is_limited else codec.max_tokens
-        )
+        is_limited = search.options["max_length"] != task.default_length
+        self.max_tokens = min(search.max_tokens + 1, codec.max_tokens) if is_limited else codec.max_tokens
+        self._has_callers_limit = is_limited and not task.is_retry
         self._settings = task.store.settings(task.knn_config) if task.store is not None else None
 
         self._options = {} if self.samples else dict.fromkeys(_SAMPLING_OPTIONS)
@@ -57,8 +56,10 @@ class PromptedBackend:
         texts = list(map(codec.decode_source, sources))
         lookup_texts = lookup_texts or texts
         terms = [guide.terms for guide in guides] if guides else [()] * len(texts)
-        limits = [min(ample_length(len(source), codec), self.max_tokens) for source in sources]
-        prompts = list(map(self._prompt, texts, lookup_texts, terms, limits))
+        ample = [ample_length(len(source), codec) for source in sources]
+        limits = [self.max_tokens if self._has_callers_limit else min(one, self.max_tokens) for one in ample]
+        examples = list(map(self._examples, lookup_texts, ample))
+        prompts = list(map(self._prompt, texts, examples, terms, limits))
         input_ids, mask = padded_left(prompts, codec.pad_id, device_of(model))
         start = input_ids.shape[1]
 
@@ -84,21 +85,20 @@ class PromptedBackend:
             for place, group in enumerate(groups)
         ]
 
-    def _prompt(self, text: str, lookup_text: str, terms: tuple[Pair, ...], limit: int) -> list[int]:
+    def _prompt(self, text: str, examples: list[Pair], terms: tuple[Pair, ...], limit: int) -> list[int]:
         """The prompt with as many of the examples as the model has room for. The best stands last."""
-        examples = self._examples(lookup_text, limit)
         room = min(self._codec.context - limit - 1, _MAX_PROMPT_TOKENS)
         while len(prompt := self._codec.prompt.encode(text, examples[::-1], terms)) > room and examples:
             examples.pop()
         return prompt
 
-    def _examples(self, text: str, limit: int) -> list[Pair]:
+    def _examples(self, text: str, ample: int) -> list[Pair]:
         if self._task.store is None or self._settings is None or not self._settings.examples:
             return []
         retriever, examples = self._task.store.retriever_for(self._task.model), {}
         for match in retriever.matches(text):
             entry = retriever.memory.entries[match.entry]
-            if sum(map(len, self._codec.encode_sources(entry[1:3]))) <= _MAX_EXAMPLE_GROWTH * limit:
+            if sum(map(len, self._codec.encode_sources(entry[1:3]))) <= _MAX_EXAMPLE_GROWTH * ample:
                 examples[entry.source, entry.target] = None
             if len(examples) == self._settings.examples:
                 break
