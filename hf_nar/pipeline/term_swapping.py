@@ -6,6 +6,8 @@ Such words are declined alike, so the word's ending stays, and the rest of the s
 from collections.abc import Sequence
 from os.path import commonprefix
 
+import numpy as np
+
 from ..retrieval.keys import KeyMaker
 from ..text.words import TERM_WORD
 from .term_placing import Gap, Place, free_words, margins_of, token_places
@@ -20,13 +22,21 @@ def swapped(scorer: KeyMaker, gaps: Sequence[Gap]) -> list[str | None]:
     swaps = {gap: found for gap in gaps if (found := _swaps(gap))}
     texts = {}
     for (gap, by_place), margins in zip(swaps.items(), margins_of(scorer, list(swaps)), strict=True):
-        # A compound whose first part does not depend on the term would lose that part.
-        first = token_places(scorer, gap.translation, list(by_place))[0][0]
-        if margins[first : first + 1].sum() >= _MIN_MARGIN:
+        if _stand_for_term(gap, token_places(scorer, gap.translation, list(by_place)), margins):
             texts[gap] = gap.translation
             for (start, end), word in reversed(by_place.items()):
                 texts[gap] = texts[gap][:start] + word + texts[gap][end:]
     return [texts.get(gap) for gap in gaps]
+
+
+def _stand_for_term(gap: Gap, words: Sequence[Place], margins: np.ndarray) -> bool:
+    """Whether the words, given by their tokens, translate all of the term and nothing else."""
+    if not len(margins):
+        return False
+    others = np.delete(margins, [token for word in words for token in range(*word)])
+    is_spread = len(TERM_WORD.findall(gap.term.source)) > 1 and others.max(initial=0) >= _MIN_MARGIN
+    # A compound whose first part does not depend on the term would lose that part.
+    return margins[words[0][0]] >= _MIN_MARGIN and not is_spread
 
 
 def _swaps(gap: Gap) -> dict[Place, str]:

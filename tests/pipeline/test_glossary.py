@@ -61,7 +61,14 @@ def test_a_term_that_ends_like_the_models_word_takes_over_its_ending(t5, request
         "Geben Sie das Kennwort ein und wiederholen Sie das Kennwort.",
     ]
     assert len(requests) == 2
-    assert "Benutzer" in translate(t5, "Enter the user password.", glossary=KENNWORT)[0]
+
+
+def test_a_swap_neither_loses_nor_repeats_a_part_of_a_compound(t5):
+    glossary = KENNWORT | {"solution for injection": "Injektionslösung"}
+    sources = ["Enter the user password.", "Shake the solution for injection."]
+    compound, phrase = translate(t5, sources, glossary=glossary, fast=True)
+    assert "Benutzer" in compound
+    assert re.findall(r"Injektion\w*", phrase) == ["Injektionslösung"]
 
 
 def test_a_sentence_that_has_its_terms_or_none_is_decoded_once(t5, requests):
