@@ -35,6 +35,7 @@ STOCK_ROWS = {
 }
 TEST_ROWS = {"n=1": 1, "n=2, update": 2}
 _BATCH_SIZE = 170 if torch.cuda.is_available() else 12
+_PARALLEL_BIAS = 1.0  # over the likeliest: BLEU wants a stronger vote than the likelihood does
 _FAR, _UNLIKELY = 1e12, -1e3  # infinities have no gradient
 
 
@@ -128,6 +129,8 @@ def _fitted(
             )
         for place, n in enumerate(NGRAMS):
             calibration, loss = fit([found[place] for found in samples.values()], n)
+            if key_pass:
+                calibration = calibration._replace(bias=round(calibration.bias + _PARALLEL_BIAS, 2))
             fitted[n] = calibration, {corpus: stores[corpus][place] for corpus in corpora}
             seconds = time.perf_counter() - started
             study.save(job, f"fit: {key_pass}, n={n}", constants=calibration[:4], loss=loss, seconds=seconds)

@@ -112,7 +112,7 @@ def rows(study: Study, job: str, setting: str) -> None:
 @torch.no_grad()
 def defaults(study: Study, job: str) -> None:
     """The shipped GLAT untuned, with whole memories: of a new domain, and of its own training pairs."""
-    model, codec = load(study.shipped_glat)
+    (model, codec), done = load(study.shipped_glat), study.rows(job)
     with TemporaryDirectory() as scratch:
         source, target = Path(scratch, "en.txt"), Path(scratch, "de.txt")
         source.write_text(
@@ -131,6 +131,8 @@ def defaults(study: Study, job: str) -> None:
             "de",
         ]
         for name, memory in (("none", []), ("default", ["--memory", study.path("multi30k", "train")])):
+            if f"multi30k: {name}" in done:
+                continue
             if hf_nar(list(map(str, command + memory))):
                 raise RuntimeError("Translating failed.")
             study.save(job, f"multi30k: {name}", texts=target.read_text(encoding="utf-8").splitlines())
