@@ -6,6 +6,7 @@ The stores are made by splicing the pairs, and are kept in FOLDER for the next r
 """
 
 import argparse
+import logging
 import multiprocessing
 import os
 import random
@@ -64,6 +65,10 @@ def first_sentence(arguments: argparse.Namespace, folder: Path, sentence: str) -
     return 1000 * (clock() - start)
 
 
+def remove(folder: Path, entry_id: str) -> None:
+    Store.load(folder).remove(entry_id, durable=True)
+
+
 def at_work(arguments: argparse.Namespace, original: Path, tests: list[Entry]) -> dict[str, float]:
     """The median milliseconds of each step of a translator's work, and the memory that it all takes."""
     clock = time.process_time if arguments.cpu_time else time.perf_counter
@@ -74,13 +79,16 @@ def at_work(arguments: argparse.Namespace, original: Path, tests: list[Entry]) -
         step()
         times[name].append(1000 * (clock() - start))
 
+    other_process = ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+    other_process.submit(int).result()  # forked before torch has threads
     translator = pipeline("translation", model=arguments.model, fast=True, **LANGUAGES)
+    logging.disable(logging.WARNING)
     translator(tests[0].source)
     before = psutil.Process().memory_info().rss / 1024
-    with TemporaryDirectory(dir=original.parent) as scratch:
+    with other_process, TemporaryDirectory(dir=original.parent) as scratch:
         # A store's files never change, so links to them are a copy.
         folder = shutil.copytree(original, Path(scratch, "store"), copy_function=os.link)
-        store, other_writer = Store.load(folder), Store.load(folder)
+        store = Store.load(folder)
         ids = map(str, rng.sample(range(1, len(store) + 1), 3 * len(tests)))
         for test in tests:
             translate = partial(translator, test.source, memory=store)
@@ -95,8 +103,8 @@ def at_work(arguments: argparse.Namespace, original: Path, tests: list[Entry]) -
             store.save(folder)
             timed("An add, saved", partial(store.add, pair, durable=True))
             timed("A remove, saved", partial(store.remove, next(ids), durable=True))
-            other_writer.remove(next(ids), durable=True)
-            timed("The sentence after another writer's remove", translate)
+            other_process.submit(remove, folder, next(ids)).result()
+            timed("The sentence after another process's remove", translate)
     megabytes = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1024
     return {f"{name}, ms": statistics.median(some) for name, some in times.items()} | {MEMORY: megabytes}
 
