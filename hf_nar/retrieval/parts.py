@@ -150,7 +150,7 @@ class Part:
 
     def keeping(self, kept: Sequence[int] | np.ndarray) -> "Part":
         rows = np.array(kept, np.int64)
-        return Part(digest(self.name, hashlib.sha256(rows).hexdigest()), self.table.take(rows))
+        return Part(digest(self.name, hashlib.sha256(rows.tobytes()).hexdigest()), self.table.take(rows))
 
     @cached_property
     def text(self) -> "Part":
