@@ -41,7 +41,7 @@ class _Metric(evaluate.Metric):
         """The path by which `evaluate.load` and `evaluate.combine` find the metric."""
         return str(Path(__file__).with_name("scripts") / f"{camelcase_to_snakecase(cls.__name__)}.py")
 
-    def compute(self, **arguments: Any) -> dict[str, Any] | None:
+    def compute(self, **arguments: Any) -> Any:
         """Compute the metric, without the other metrics' arguments that `evaluate.combine` passes too."""
         theirs = set().union(*map(_argument_names, _Metric.__subclasses__())) - _argument_names(type(self))
         return super().compute(**{name: value for name, value in arguments.items() if name not in theirs})

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import torch
 
@@ -99,7 +100,9 @@ def _going_on(
 
 
 def _selected(state: DecodingState, rows: torch.Tensor) -> DecodingState:
-    tensors = {name: value[rows] for name, value in vars(state).items() if torch.is_tensor(value)}
+    tensors: dict[str, Any] = {
+        name: value[rows] for name, value in vars(state).items() if torch.is_tensor(value)
+    }
     return replace(state, **tensors)
 
 

@@ -24,7 +24,7 @@ class Steering:
     renormalizes: bool
 
     def choose(
-        self, tokens: torch.Tensor, where: tuple[torch.Tensor, torch.Tensor], log_probs: torch.Tensor
+        self, tokens: torch.Tensor, where: tuple[torch.Tensor, ...], log_probs: torch.Tensor
     ) -> tuple[torch.Tensor, torch.Tensor]:
         """The best score and token of each place in `where`, for which `log_probs` has a row."""
         rows, positions = where

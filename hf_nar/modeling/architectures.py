@@ -1,6 +1,7 @@
 """The parallel architectures by their `model_type`: the package's own, and those that users register."""
 
 import sys
+from typing import Any
 
 from transformers import CONFIG_MAPPING, AutoConfig, AutoModel, AutoModelForSeq2SeqLM, PreTrainedModel
 
@@ -43,8 +44,8 @@ def import_lines(*classes: type) -> str | None:
     return "".join(f"from {module} import {', '.join(some)}\n" for module, some in names.items())
 
 
-def subclass_named(base: type, name: str) -> type | None:
-    """The latest class of that name that derives from `base`, or is `base`."""
+def subclass_named(base: Any, name: str) -> Any:
+    """The latest class of that name that derives from `base` or is `base`, or else None."""
     if base.__name__ == name:
         return base
     return next(filter(None, (subclass_named(one, name) for one in reversed(base.__subclasses__()))), None)

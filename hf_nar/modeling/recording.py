@@ -7,7 +7,6 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import torch
-from torch import nn
 
 from ..generation.output import Layers
 from .layers import Attention, Stack
@@ -36,7 +35,7 @@ def recording(stack: Stack, hidden_states: bool, attentions: bool) -> Iterator[R
     record, thread = Record(), threading.get_ident()
     with ExitStack() as hooks:
 
-        def watch(module: nn.Module, keep: Callable[[Any, tuple[Any, ...], torch.Tensor], None]) -> None:
+        def watch(module: Any, keep: Callable[[Any, tuple[Any, ...], torch.Tensor], None]) -> None:
             hooks.enter_context(
                 module.register_forward_hook(
                     lambda *call: keep(*call) if threading.get_ident() == thread else None

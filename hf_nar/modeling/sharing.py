@@ -33,7 +33,8 @@ class SharingMixin(PreTrainedModel):
         name, config = pretrained_model_name_or_path, kwargs.get("config")
         # An Auto class goes by the model_type, which a subclass may share with its parent.
         saved_as = (getattr(config, "architectures", None) or [cls.__name__])[0]
-        if (subclass := subclass_named(cls, saved_as)) and subclass is not cls:
+        subclass = subclass_named(cls, saved_as)
+        if config is not None and subclass not in (None, cls):
             kwargs["config"] = subclass.config_class.from_dict(config.to_dict() | {"name_or_path": str(name)})
             return subclass.from_pretrained(name, *args, **kwargs)
         if subclass is None and not any(saved_as == one.__name__ for one in ARCHITECTURES.values()):
@@ -117,7 +118,8 @@ class SharingMixin(PreTrainedModel):
         if self.config.model_type not in ARCHITECTURES and can_be_added(type(self)):
             add_architecture(type(self))
         model_class = ARCHITECTURES.get(self.config.model_type)
-        vars(self.config).pop("auto_map", None)
+        if hasattr(self.config, "auto_map"):
+            del self.config.auto_map
         if not model_class or not (imports := import_lines(model_class.config_class, model_class)):
             return None
         self.config.auto_map = {

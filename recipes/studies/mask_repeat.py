@@ -21,6 +21,10 @@ _PAPER: dict[str, Any] = {
     "length_reward": 0,
     "remove_duplicates": False,
 }
+_LATE_STOP_ROWS: dict[str, dict[str, Any]] = {
+    "M-P": {"decoding": "mask_predict"},
+    "MR-P-L": {"decoding": "mask_repeat_predict", "mask_repeat_variant": "L"},
+}
 _DECODINGS = {"M-P": "mask_predict", "MR-P": "mask_repeat_predict"}
 _BATCH_SIZE = 250 if torch.cuda.is_available() else 25
 
@@ -56,10 +60,7 @@ def late_stop(study: Study, job: str, family: str) -> None:
         sides(study, family),
         study.rows(job),
     )
-    late = {"decoding": "mask_repeat_predict", "mask_repeat_variant": "L"}
-    for passes, (name, options) in product(
-        PASSES, {"M-P": {"decoding": "mask_predict"}, "MR-P-L": late}.items()
-    ):
+    for passes, (name, options) in product(PASSES, _LATE_STOP_ROWS.items()):
         if f"{name} {passes}" not in done:
             output = run_bare(model, codec, sources, _BATCH_SIZE, **(_PAPER | options), num_iterations=passes)
             study.save(job, f"{name} {passes}", **output._asdict())
