@@ -10,7 +10,7 @@ from .controls import Controls, Span
 from .prompts import EXAMPLES, NEXT, TERMS, TEXT, TRANSLATION
 
 _SLOT = re.compile("({})".format("|".join(map(re.escape, (TERMS, EXAMPLES)))))
-_WRAPPERS = ('""', "“”", "„“", "«»", "``", "**")
+_OPENINGS, _CLOSINGS = '"“„«`*', '"”“»`*'
 COLONS = (":", "\N{FULLWIDTH COLON}")
 
 Pair = tuple[str, str]
@@ -76,8 +76,8 @@ class Prompt:
         """An answer without a label, quotation marks or asterisks round it that the source has no part in."""
         if not any(colon in source for colon in COLONS):
             answer = self._label.sub("", answer)
-        is_bare = not any(mark in source for mark in "".join(_WRAPPERS) + "'‘")
-        for opening, closing in _WRAPPERS if is_bare else ():
+        is_bare = not any(mark in source for mark in _OPENINGS + _CLOSINGS + "'‘")
+        for opening, closing in zip(_OPENINGS, _CLOSINGS, strict=True) if is_bare else ():
             inner = answer.lstrip(opening).rstrip(closing)
             is_wrapped = answer.startswith(opening) and answer.endswith(closing)
             if is_wrapped and inner.strip() and not {opening, closing} & set(inner):

@@ -97,7 +97,7 @@ class KNNLogitsProcessor(LogitsProcessor):
         self._detach()
         self._reset(None)
 
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.Tensor:
+    def __call__(self, input_ids: torch.Tensor, scores: torch.FloatTensor) -> torch.Tensor:
         states = self._take_states()
         if self._is_prompted:
             input_ids, states = self._after_prompts(input_ids), states[:, -1:]

@@ -95,7 +95,8 @@ class PromptedBackend:
     def _examples(self, text: str, ample: int) -> list[Pair]:
         if self._task.store is None or self._settings is None or not self._settings.examples:
             return []
-        retriever, examples = self._task.store.retriever_for(self._task.model), {}
+        retriever = self._task.store.retriever_for(self._task.model)
+        examples: dict[Pair, None] = {}
         for match in retriever.matches(text):
             entry = retriever.memory.entries[match.entry]
             if sum(map(len, self._codec.encode_sources(entry[1:3]))) <= _MAX_EXAMPLE_GROWTH * ample:
@@ -123,6 +124,6 @@ class PromptedBackend:
         """`generate()` itself would run every prompt's padding, and every beam's prompt."""
         if self._options.get("cache_implementation") or not self._options["use_cache"]:
             return {}
-        copies = max(self._beams, self._options["num_return_sequences"])
+        copies = max(self._beams, self.wanted)
         cache = cache_before_last(self._task.model, prompts, copies)
         return {} if cache is None else {"cache": cache, "cache_implementation": None}
