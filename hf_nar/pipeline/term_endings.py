@@ -28,6 +28,19 @@ def endings_of(found: SourceTerms, term: Term, translation: str) -> list[str]:
     return [translation[:end] + ending + translation[end:] for ending in endings]
 
 
+def has_false_ending(found: SourceTerms, translation: str) -> bool:
+    """Whether a term kept the last letter of its source, as "Ebenes" does for "layers"."""
+    is_known, written = found.glossary.target_words.is_known, set(TERM_WORD.findall(translation))
+    forms = (
+        (target.split()[-1], found.source[end - 1].lower())
+        for term, _, end in found.sightings
+        for target in term.targets[:1]
+    )
+    return any(
+        word + letter in written and is_known(word) and not is_known(word + letter) for word, letter in forms
+    )
+
+
 def _is_bare(written: str, term: Term) -> bool:
     return TERM_WORD.findall(written.casefold()) == TERM_WORD.findall(term.source.casefold())
 

@@ -11,7 +11,7 @@ from ..text.words import LETTERS
 from .attempts import run_trials
 from .backends.backend import Task
 from .decoder import Decoder
-from .term_endings import endings_of, likeliest
+from .term_endings import endings_of, has_false_ending, likeliest
 from .term_placing import Gap, locate, put_in
 from .term_steering import Form, Steering
 from .term_swapping import swapped
@@ -51,7 +51,10 @@ class Errand:
             self.unmet = list(dict.fromkeys(self.unmet + faults.unmet))
             is_doubled = not set(faults.doubled) <= set(self._first_faults.doubled)
             if faults.size < self.faults.size and not is_doubled and self._is_sound(offer[0]):
-                rated.append(((faults.size, self._newly_copied(offer[0].text)), offer))
+                text = offer[0].text
+                rated.append(
+                    ((faults.size, has_false_ending(self.found, text), self._newly_copied(text)), offer)
+                )
         lowest = min((rating for rating, _ in rated), default=None)
         return list({offer[0].text: offer for rating, offer in rated if rating == lowest}.values())
 

@@ -1,5 +1,6 @@
 """How a translation stands with the terms of its source."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -7,6 +8,8 @@ from typing import NamedTuple
 from .flags import Flag, Kind
 from .glossary import Term
 from .terms import Glossary
+
+_CAPITALS = re.compile(r"\b[A-Z]{2,}(?: [A-Z]{2,})+\b")
 
 
 class TermUse(NamedTuple):
@@ -50,6 +53,8 @@ class SourceTerms:
             wrong = self.glossary.forbidden_in(term, self.targets, translation)
             faults.forbidden.extend((term, one) for one in dict.fromkeys(wrong))
             count = len(self.glossary.places(term.targets, translation))
+            if count < wanted:
+                count = min(wanted, count + sum(one in translation for one in self._commands(term)))
             if term.targets and count != wanted:
                 (faults.doubled if count > wanted else faults.fewer if count else faults.missing).append(term)
         return faults
@@ -59,6 +64,16 @@ class SourceTerms:
             TermUse(one.source, one.targets[0], one not in faults.missing)
             for one in self._counts
             if one.targets
+        ]
+
+    def _commands(self, term: Term) -> list[str]:
+        """The runs of capitals that have a term, such as ALTER TABLE. One that is copied is no prose."""
+        runs = [] if self.source.isupper() else _CAPITALS.finditer(self.source)
+        return [
+            run[0]
+            for run in runs
+            for one, start, end in self.sightings
+            if one == term and run.start() <= start and end <= run.end() and end - start < len(run[0])
         ]
 
 

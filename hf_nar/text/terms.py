@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from operator import add
 from typing import NamedTuple
 
@@ -22,6 +23,8 @@ _JOINED_BEFORE, _JOINED_AFTER = (
     re.compile(r"(?<=\w_|[a-z\d]\.)[a-z\d]|(?<=\w_)"),
     re.compile(r"_\w|\.[a-z\d]"),
 )
+# "password-protected" has a term, and "close-on-reply-policy" is a name.
+_CHAIN, _MAX_CHAINED_WORDS = re.compile(r"(?:-[a-z\d]+)+"), 1
 
 
 class Word(NamedTuple):
@@ -66,8 +69,9 @@ class Glossary:
         taken = [(span.start, span.end) for span in find_markup(source, tag_names)]
         kept = []
         for one in sorted(found, key=lambda one: one.start - one.end):
-            is_joined = _JOINED_BEFORE.match(source, one.start) or _JOINED_AFTER.match(source, one.end)
-            if not is_joined and all(end <= one.start or one.end <= start for start, end in taken):
+            if not _is_in_name(source, one) and all(
+                end <= one.start or one.end <= start for start, end in taken
+            ):
                 taken.append((one.start, one.end))
                 kept.append(one)
         return sorted(kept, key=lambda one: one.start)
@@ -83,6 +87,13 @@ class Glossary:
                     len(wanted) == 1 and self._is_split_form(words[first:], wanted[0])
                 ):
                     found.setdefault(run[0].start, run[-1].end)
+            for left, right in pairwise(words) if len(wanted) == 1 else ():
+                is_new = (
+                    translation[left.end : right.start] == "-"
+                    and not {left.start, right.start} & found.keys()
+                )
+                if is_new and self._is_form(left._replace(text=left.text + right.text.lower()), wanted[0]):
+                    found[left.start] = right.end
         if not found:
             return []
         markup = find_markup(translation)
@@ -157,6 +168,13 @@ class Glossary:
             word.text in prefixes and (place == len(words) - 1 or words[place + 1].gap)
             for place, word in enumerate(words)
         )
+
+
+def _is_in_name(source: str, one: Sighting) -> bool:
+    if _JOINED_BEFORE.match(source, one.start) or _JOINED_AFTER.match(source, one.end):
+        return True
+    before, after = _CHAIN.match(source[: one.start][::-1]), _CHAIN.match(source, one.end)
+    return sum(chain[0].count("-") for chain in (before, after) if chain) > _MAX_CHAINED_WORDS
 
 
 def _words(text: str) -> list[Word]:

@@ -71,6 +71,11 @@ def test_a_swap_neither_loses_nor_repeats_a_part_of_a_compound(t5):
     assert re.findall(r"Injektion\w*", phrase) == ["Injektionslösung"]
 
 
+def test_a_term_does_not_keep_the_sources_plural(t5):
+    (text,) = translate(t5, "Could not get layers for image %d", glossary={"layer": "Ebene"}, fast=True)
+    assert re.findall(r"Ebene\w*", text) == ["Ebenen"]
+
+
 def test_a_sentence_that_has_its_terms_or_none_is_decoded_once(t5, requests):
     sources = ["Open the file.", "Hello {password}"]
     results = t5(sources, glossary=KENNWORT | {"file": ["Akte", "Datei"]})

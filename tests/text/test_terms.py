@@ -36,6 +36,7 @@ ENGLISH = Glossary([Term(source, ("x",)) for source in SOURCES], "en", "de")
         ("user_name name_of password.txt app.name", []),
         ("Ask IT about it. It works.", [("IT", "IT")]),
         ("Ask R&D.", [("R&D", "R&D")]),
+        ("A password-protected close-on-entry-policy", [("password", "password")]),
         ("C++ or C", [("C++", "C++"), ("C", "C")]),
         ("The user’s guide", [("user's guide", "user’s guide")]),
         ("Your pass\u00adword", [("password", "pass\u00adword")]),
@@ -69,6 +70,7 @@ def test_terms_are_found_in_other_languages(language, term, source, written):
         ("erstellen", "Es wurde erstellt", "erstellt"),
         ("freigeben", "Geben Sie die Datei frei.", "Geben"),
         ("personenbezogene Daten", "Mit personenbezogenen Daten", "personenbezogenen Daten"),
+        ("Suchkonfiguration", "Die Such-Konfigurationen", "Such-Konfigurationen"),
         ("Art", "Am Start", None),
         ("freigeben", "Geben Sie frei wählbare Namen an.", None),
         ("Kennwort", "Das {Kennwort}", None),
@@ -91,6 +93,14 @@ def test_a_synonym_will_do_and_a_forbidden_term_will_not():
     assert messages(terms, "Passwords", "Passwörter") == [
         "it lacks 'Kennwort' or 'Zugangscode', the term for 'password'",
         "it has 'Passwort', which is forbidden for 'password'",
+    ]
+
+
+def test_a_command_in_capitals_may_stay_as_it_is():
+    terms = [Term("table", ("Tabelle",))]
+    assert messages(terms, "Use ALTER TABLE here", "Hier ALTER TABLE nutzen") == []
+    assert messages(terms, "Do NOT DROP THE TABLE", "Den TISCH NICHT löschen") == [
+        "it lacks 'Tabelle', the term for 'table'"
     ]
 
 
