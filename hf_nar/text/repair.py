@@ -7,7 +7,10 @@ from typing import NamedTuple
 from .flags import Flag, Kind
 from .markup import Span, find_markup, nest_alike, replace_spans, tag_name
 from .masking import Masked
-from .numbers import NUMBER, SPACED_NUMBER, localised, may_end_range, spellings
+from .numbers import NUMBER, SPACED_NUMBER, localised, may_end_range, spellings, with_ascii_digits
+from .quantities.number_words import is_in_words
+from .quantities.pairing import pair_quantities
+from .quantities.readings import Pairing
 from .spelling import Chooser
 from .units import UNIT, same_unit
 
@@ -45,7 +48,8 @@ class Requirements:
         # In a format string a stray percent sign starts a conversion.
         self._is_format = any(span.text.startswith("%") for span in find_markup(masked.text))
         self._symbols = f"[{re.escape(symbols)}]+" if symbols else "(?!)"
-        self._required = self._spans(masked.text, f"{SPACED_NUMBER}|{NUMBER}")
+        self._required = self._spans(masked.text, f"{SPACED_NUMBER}|{NUMBER}", src_lang)
+        self._pairings: dict[str, list[Pairing]] = {}
         self._spellings = {
             text: spellings(text, src_lang, tgt_lang) for text in _texts(self._required, "number")
         }
@@ -54,11 +58,15 @@ class Requirements:
 
     def count_faults(self, translation: str) -> int:
         missing, extra = self._compare(translation)
-        return len(missing) + len(extra) or len(self._reorder(translation)[1])
+        return len(missing) + len(extra) + len(self._wrong_values(translation)) or len(
+            self._reorder(translation)[1]
+        )
 
     def unmet(self, translation: str) -> tuple[list[Span], list[Span]]:
         """What the translation lacks, and what it has in excess."""
-        return self._compare(translation)
+        missing, extra = self._compare(translation)
+        wrong = self._wrong_values(translation)
+        return missing + [one.ours for one in wrong], extra + [one.theirs for one in wrong]
 
     def repair(self, translation: str, choose: Chooser) -> tuple[str, list[Flag]]:
         """The translation, unmasked, and a flag for each change that it needed."""
@@ -75,14 +83,20 @@ class Requirements:
             Flag(Kind.MARKUP, f"could not keep {self._shown(span.text)}")
             for span in self._compare(translation).missing
         ]
+        wrong = self._wrong_values(translation)
+        flags += [
+            Flag(kind, f"wrote {right} in place of {theirs.text}, for the source's {ours.text}")
+            for ours, theirs, right, kind in wrong
+        ]
+        translation = replace_spans(translation, [(one.theirs, one.right) for one in wrong])
         translation, order_flags = self._reorder(translation)
         return self._masked.unmask(translation), flags + order_flags
 
-    def _spans(self, text: str, numbers: str) -> list[Span]:
+    def _spans(self, text: str, numbers: str, language: str) -> list[Span]:
         spans = find_markup(text, self._tag_names)
         if self._masked.tags_only:
             return [span for span in spans if self._masked.is_tag(span.text)]
-        blanked = replace_spans(text, [(span, "\0" * len(span.text)) for span in spans])
+        blanked = self._blanked(text, language)
         percent = "%" if self._is_format else "(?!)"
         others = re.finditer(
             f"(?P<number>{numbers})|(?P<symbol>{self._symbols})|(?P<percent>{percent})|{_SIGNS}", blanked
@@ -90,8 +104,51 @@ class Requirements:
         spans += [Span(str(found.lastgroup), *found.span(), found[0]) for found in others]
         return sorted(spans, key=lambda span: span.start)
 
+    def _blanked(self, text: str, language: str) -> str:
+        markup = [(span, "\0" * len(span.text)) for span in find_markup(text, self._tag_names)]
+        return with_ascii_digits(replace_spans(text, markup), language)
+
+    def _paired(self, translation: str) -> list[Pairing]:
+        if translation not in self._pairings and not self._masked.tags_only:
+            source, written = map(self._blanked, (self._masked.text, translation), self._languages)
+            self._pairings[translation] = pair_quantities(source, written, self._languages)
+        return self._pairings.get(translation, [])
+
+    def _wrong_values(self, translation: str) -> list[Pairing]:
+        return [pairing for pairing in self._paired(translation) if pairing.right]
+
     def _compare(self, translation: str) -> _Differences:
-        extra, missing = self._spans(translation, self._numbers), list(self._required)
+        """Compare digit by digit, or by value where that explains more."""
+        written, pairings = (
+            self._spans(translation, self._numbers, self._languages[1]),
+            self._paired(translation),
+        )
+        differences = self._differences(self._required, written, translation)
+        is_wrong = bool(self._wrong_values(translation))
+        if is_wrong or (pairings and any(differences)):
+            by_value = self._differences(
+                _outside(self._required, [one.ours for one in pairings]),
+                _outside(written, [one.theirs for one in pairings]),
+                translation,
+            )
+            differences = (
+                by_value if is_wrong else min(by_value, differences, key=lambda one: sum(map(len, one)))
+            )
+        return self._without_words(differences, translation)
+
+    def _without_words(self, differences: _Differences, translation: str) -> _Differences:
+        """Leave out the numbers that the other text has in words."""
+        missing, extra = differences
+        if _texts(missing, "number") and _texts(extra, "number"):
+            return differences
+        source, (src_lang, tgt_lang) = self._masked.text, self._languages
+        return _Differences(
+            [one for one in missing if not is_in_words(one, (source, translation), (src_lang, tgt_lang))],
+            [one for one in extra if not is_in_words(one, (translation, source), (tgt_lang, src_lang))],
+        )
+
+    def _differences(self, required: list[Span], present: list[Span], translation: str) -> _Differences:
+        extra, missing = list(present), list(required)
 
         def is_spelling(span: Span, written: Span) -> bool:
             if span.kind == written.kind == "unit":
@@ -173,7 +230,7 @@ class Requirements:
             after = re.findall(r"^[^\W\d_]*", source[span.end : span.end + 8])[0]
             text = localised(text, *self._languages) if span.kind == "number" else text
             text = before + text + after if (before + after).isascii() else text
-        present = self._spans(translation, self._numbers)
+        present = self._spans(translation, self._numbers, self._languages[1])
         places = [
             gap.start()
             for gap in _WORD_GAP.finditer(translation)
@@ -219,7 +276,7 @@ class Requirements:
     def _kind_of_mend(self, wrong: Span) -> Kind:
         """The kind of flag for mending `wrong`.
 
-        What an entry put there is surely wrong. The model may have had a reason, as in 18 Uhr for 6 pm.
+        What an entry put there is surely wrong. The model may have had a reason.
         """
         as_word = re.compile(rf"(?<![\d.,]){re.escape(wrong.text)}(?!\w|[.,]\d)")
         if any(map(as_word.search, self._examples)):
@@ -233,6 +290,10 @@ class Requirements:
 def _role(span: Span) -> str:
     """A span's role. What is wrong is only ever replaced by something of its own role."""
     return span.kind if span.kind in ("number", "symbol", *_SIGN_KINDS) else "markup"
+
+
+def _outside(spans: list[Span], taken: list[Span]) -> list[Span]:
+    return [span for span in spans if not any(span.start < one.end and one.start < span.end for one in taken)]
 
 
 def _texts(spans: list[Span], kind: str) -> list[str]:

@@ -131,7 +131,9 @@ def test_the_model_chooses_where_a_dropped_placeholder_goes():
 
 
 def test_an_extra_number_stays_flagged_if_the_model_itself_wants_it():
-    kept = repair("Take two tablets", "2 Tabletten", choose=lambda options: options.index("2 Tabletten"))
+    kept = repair(
+        "Take a pair of tablets", "2 Tabletten", choose=lambda options: options.index("2 Tabletten")
+    )
     assert kept == ("2 Tabletten", ["the number 2 is not in the source"])
 
 
