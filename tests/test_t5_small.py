@@ -124,3 +124,21 @@ def test_a_memorys_term_reaches_a_new_sentence_through_the_extracted_glossary(tr
     assert translate(translator, source, memory=memory, glossary=terms) == [
         "Ich habe mein Kennwort wieder vergessen."
     ]
+
+
+@pytest.mark.parametrize(
+    ("source", "memory", "pattern"),
+    [
+        ("The shop closes at 6 pm.", None, "18 Uhr"),
+        ("room", None, "^(Zimmer|Raum)$"),
+        ("Use --inactive to list stopped jobs.", None, " --inactive,? "),
+        (
+            "_Save all files",
+            [("Save file", "Datei speichern")],
+            "(?i)^(?=[^_]*_[^_]*$)(?=.*_speichern).*alle Dateien",
+        ),
+        ("I have <b>not</b> received your <i>letter</i>.", None, "<i>Brief</i> <b>nicht</b> erhalten"),
+    ],
+)
+def test_a_hard_segment_comes_out_right(translator, source, memory, pattern):
+    assert re.search(pattern, translate(translator, source, memory=memory)[0])

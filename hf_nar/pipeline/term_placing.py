@@ -12,13 +12,11 @@ from ..text.glossary import Term
 from ..text.markup import find_markup
 from ..text.term_checks import SourceTerms
 from ..text.words import TERM_WORD
+from .alignment import BLANK, Place, token_margins, token_places
 from .term_steering import capitalised
 
-_BLANK = "X"  # unlike a gap, it leaves the article its reason to be there
 _MIN_NEIGHBOUR_MARGIN = 2.0  # in nats
 _WORDS_REFINED = 2  # before a term: an article and an adjective
-
-Place = tuple[int, int]
 
 
 class Gap(NamedTuple):
@@ -32,7 +30,7 @@ class Gap(NamedTuple):
     def blanked_source(self) -> str:
         text = self.found.source
         for term, start, end in reversed(self.found.sightings):
-            text = text[:start] + _BLANK + text[end:] if term == self.term else text
+            text = text[:start] + BLANK + text[end:] if term == self.term else text
         return text
 
 
@@ -40,12 +38,7 @@ def margins_of(scorer: KeyMaker, gaps: Sequence[Gap]) -> list[np.ndarray]:
     """What each token of a translation loses when its source's term is blanked out, in nats."""
     sources = [(gap, source) for gap in gaps for source in (gap.found.source, gap.blanked_source)]
     scores = scorer.log_probs([Entry("", source, gap.translation) for gap, source in sources])
-    return [
-        np.nan_to_num(own, neginf=0.0) - np.nan_to_num(blanked, neginf=0.0)
-        if len(own) == len(blanked)
-        else np.zeros(0)  # a pair that is too long for the model has none
-        for own, blanked in zip(scores[::2], scores[1::2], strict=True)
-    ]
+    return list(map(token_margins, scores[::2], scores[1::2]))
 
 
 def locate(scorer: KeyMaker, gaps: Sequence[Gap]) -> list[Place | None]:
@@ -89,12 +82,6 @@ def free_words(gap: Gap, text: str) -> list[Place]:
         for word in TERM_WORD.finditer(text)
         if not any(map(str.isdigit, word[0])) and not any(start <= word.start() < end for start, end in taken)
     ]
-
-
-def token_places(scorer: KeyMaker, text: str, words: Sequence[Place]) -> list[Place]:
-    beginnings = [text[:end] for word in words for end in word]
-    counts = [len(tokens) - 1 for tokens in scorer.codec.encode_targets(beginnings)]  # less </s>
-    return list(zip(counts[::2], counts[1::2], strict=True))
 
 
 def _refined(scorer: KeyMaker, gap: Gap, text: str, term_start: int) -> str:

@@ -10,7 +10,8 @@ import numpy as np
 
 from ..retrieval.keys import KeyMaker
 from ..text.words import TERM_WORD
-from .term_placing import Gap, Place, free_words, margins_of, token_places
+from .alignment import Place, token_places
+from .term_placing import Gap, free_words, margins_of
 from .term_steering import capitalised
 
 _MIN_SHARED_LETTERS = 4

@@ -6,12 +6,12 @@ from enum import Enum, auto
 
 import numpy as np
 
-from ..text.checks import OMITTED, may_omit, omits
+from ..text.checks import OMITTED, may_omit, omits, untranslated_quote
 from ..text.differences import Difference, Wording
 from ..text.entries import Entry
 from ..text.flags import Flag, Kind
 from ..text.masking import Masked
-from ..text.rewording import AsSentence, InParts, Rewording, is_shouted
+from ..text.rewording import InParts, QuoteApart, Rewording, WithoutCode, first_form, second_form
 from ..text.sentences import sentence_ends
 from .decoder import Hypothesis, Request
 from .finishing import Candidate, Finisher
@@ -20,7 +20,7 @@ from .term_steering import Steering
 from .translation import Translation, match_percent
 
 # The faults that no repair can mend.
-_BROKEN = {Kind.OMISSION, Kind.ADDITION, Kind.LOOP, Kind.UNTRANSLATED}
+_BROKEN = {Kind.OMISSION, Kind.ADDITION, Kind.LOOP, Kind.UNTRANSLATED, Kind.CODE, Kind.GUESSED_PLACE}
 
 
 class Way(Enum):
@@ -73,7 +73,8 @@ class Trial:
         text = self._masked.text
         if self._masked.tags_only:
             return None
-        usual = AsSentence(text) if not self._closest and is_shouted(text) else Rewording(text)
+        closest = self._closest.source if self._closest else ""
+        usual = first_form(self._finisher.without_pairs(text), closest, bool(self._examples))
         if way is Way.AS_ASKED:
             return usual
         best = self._best()
@@ -92,6 +93,7 @@ class Trial:
         rival = ""
         if way is Way.CONTRASTED and self._near_match:
             rival = self._near_match.rival(*self._missed(Way.AS_ASKED)) or "."  # a rival is never empty
+            rival = self._finisher.without_pairs(rival)
         requests = [Request(rewording.parts[0], self._masked.source, rival)]
         if len(rewording.parts) > 1:
             requests = [Request(part, self._masked.unmask(part)) for part in rewording.parts]
@@ -148,12 +150,19 @@ class Trial:
 
     def _other_form(self, usual: Rewording, is_missed: bool) -> Rewording | None:
         text, last = self._masked.text, [*self._attempts.values()][-1]
+        if Kind.CODE in last.broken:
+            return WithoutCode(text)
+        if Kind.GUESSED_PLACE in last.broken:
+            return None if usual.parts == [text] else Rewording(text)
+        if Kind.UNTRANSLATED in last.broken and (quote := untranslated_quote(text, last.text)):
+            return QuoteApart(text, quote)
+        text = self._finisher.without_pairs(text)
         if Kind.UNTRANSLATED in last.broken and self._masked.without_tags().split() != text.split():
             return Rewording(self._masked.without_tags())
         has_parts = len(InParts(text).parts) > 1
         if has_parts and (last.broken or may_omit(text, last.text) or (is_missed and sentence_ends(text))):
             return InParts(text)
-        return AsSentence(text) if last.broken and AsSentence(text).parts != usual.parts else None
+        return second_form(text, usual, last.broken) if last.broken else None
 
     def _best(self) -> Way:
         """The first attempt with the fewest faults. If all miss a difference, the best margin wins."""

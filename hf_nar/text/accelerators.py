@@ -87,21 +87,18 @@ class Label:
         return plain, "", strays[0].start if is_placed else None
 
     def _place(self, translation: str) -> int | None:
-        """The source's own letter if it is there. By choice, one that has no accent and starts a word."""
+        """The source's own letter, by choice at the start of a word, or else the first with no accent."""
         text = replace_spans(translation, [(span, " " * len(span.text)) for span in find_markup(translation)])
         places = [at for at, letter in enumerate(text) if _KEY.match(letter) or letter == self._key]
         if any(letter.isalpha() and not _KEY.match(letter) for letter in text):
             return None
         is_latin = not any(map(_is_other_script, text))
-        return max(
-            places,
-            key=lambda at: (
-                text[at].lower() == self._key.lower(),
-                text[at].isascii() and is_latin,
-                not text[at - 1 : at].isalpha(),
-            ),
-            default=None,
-        )
+        # Tags on a text's first letter may be only its style.
+        is_initial = bool(self._closing) and self._source.startswith(self._opening)
+        own = [at for at in places if text[at].lower() == self._key.lower() and not is_initial]
+        if own:
+            return min(own, key=lambda at: text[at - 1 : at].isalpha())
+        return min(places, key=lambda at: is_latin and not (is_initial or text[at].isascii()), default=None)
 
 
 def marked_forms(label: str) -> Iterator[str]:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from .flags import Flag, Kind
-from .markup import find_markup, without_spans
+from .markup import Span, find_markup, without_spans
 from .sentences import sentence_ends
 from .words import words
 
@@ -21,7 +21,13 @@ _LETTERS_IN_WIDE_CHARACTER = 3
 _WORD_LOOP = re.compile(r"(?<!\S)((?:\S+ ){1,8}?)\1+")
 _LETTER_LOOP = re.compile(r"((?:[^\W\d_]|-){1,20}?)\1{4,}")
 _QUOTED = re.compile(r"""(?<!\w)["'`„“‘«»][^"'`„“”‘’«»]*["'“”’«»](?!\w)""")
+# Unlike a command or a title, it has a capital at its start and none after it.
+_QUOTED_SENTENCE = re.compile(
+    r"""(?<=["“„‘«'])(?<!\w')(?:[A-Z][a-z']*),?(?: (?:[a-z']+|I),?){3,}[.!?]?(?=["”“’»'])"""
+)
 _MIN_UNTRANSLATED_WORDS = 3
+_MIN_WORDS_OF_SENTENCE = 4  # a copy of fewer may be a name
+_MAX_LABEL_WORDS = 2
 _WORDS_SHOWN = 5
 
 OMITTED = Flag(Kind.OMISSION, "the translation is much shorter than its source and may be incomplete")
@@ -31,6 +37,12 @@ def check(source: str, translation: str, examples: Sequence[str] = ()) -> list[F
     """Find a translation's faults. `examples` are translations by people, whose habits are none."""
     flags = _loop(source, translation) or _wrong_size(source, translation)
     return flags + _untranslated(source, translation, examples)
+
+
+def untranslated_quote(source: str, translation: str) -> Span | None:
+    """The first quoted sentence that a translation has as it was."""
+    quotes = (Span("quote", *found.span(), found[0]) for found in _QUOTED_SENTENCE.finditer(source))
+    return next((quote for quote in quotes if quote.text.rstrip(".!?") in translation), None)
 
 
 def _is_too_short(source: str, translation: str) -> bool:
@@ -75,9 +87,15 @@ def _wrong_size(source: str, translation: str) -> list[Flag]:
     if _is_too_short(source, translation):
         return [OMITTED]
     limit = _MAX_SIZE_IN_MORE_SENTENCES if _added_sentences(source, translation) > 0 else _MAX_SIZE
-    if _size(translation) > _bound(source, *limit):
+    if _size(translation) > _bound(source, *limit) or _is_label_made_sentence(source, translation):
         return [Flag(Kind.ADDITION, "the translation is much longer than its source and may be invented")]
     return []
+
+
+def _is_label_made_sentence(source: str, translation: str) -> bool:
+    count = len(source.split())
+    is_label = count <= _MAX_LABEL_WORDS and source[-1:].isalpha() and not _count_wide(source)
+    return is_label and translation.endswith(".") and len(translation.split()) >= 2 * count + 2
 
 
 def _loop(source: str, translation: str) -> list[Flag]:
@@ -104,6 +122,8 @@ def _untranslated(source: str, translation: str, examples: Sequence[str]) -> lis
     Names have capitals, and commands are quoted or come with options, so those may stay.
     """
     ours, theirs = _bare_words(source), _bare_words(translation)
+    if (quote := untranslated_quote(source, translation)) and not any(quote.text in one for one in examples):
+        return [_still_untranslated(quote.text.split())]
     shouts = source.isupper()
     counts = [
         _count_words(word) if word == word.lower() or shouts or (place == 0 and word.istitle()) else 0
@@ -112,18 +132,20 @@ def _untranslated(source: str, translation: str, examples: Sequence[str]) -> lis
     for start, _, size in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks():
         copied = ours[start : start + size]
         plain = sum(counts[start : start + size])
-        is_whole = (
-            size == len(ours) > 1
-            and plain > (shouts or copied[0].istitle())
-            and all(map(str.isalpha, copied))
-        )
+        is_phrase = size > 1 and plain > (shouts or copied[0].istitle()) and all(map(str.isalpha, copied))
+        is_sentence = plain > 0 and sum(map(str.isalpha, copied)) >= _MIN_WORDS_OF_SENTENCE + (plain == 1)
+        is_whole = size == len(ours) and (is_phrase or is_sentence)
         is_command = any(word.startswith(("-", "[", "<", "|")) for word in ours[start : start + size + 1])
         if (plain >= _MIN_UNTRANSLATED_WORDS or is_whole) and not is_command:
             text = " ".join(word for word in copied if word != "0")
             if not any(text in example for example in examples):
-                shown = " ".join([word for word in copied if any(map(str.isalpha, word))][:_WORDS_SHOWN])
-                return [Flag(Kind.UNTRANSLATED, f"the text with {shown!r} is still in the source language")]
+                return [_still_untranslated(copied)]
     return []
+
+
+def _still_untranslated(copied: list[str]) -> Flag:
+    shown = " ".join([word for word in copied if any(map(str.isalpha, word))][:_WORDS_SHOWN])
+    return Flag(Kind.UNTRANSLATED, f"the text with {shown!r} is still in the source language")
 
 
 def _bare_words(text: str) -> list[str]:

@@ -38,7 +38,10 @@ def find_code(text: str) -> list[Span]:
     if not _CODE.search(text):
         return []
     blanked = replace_spans(text, [(span, "\0" * len(span.text)) for span in find_markup(text)])
-    return [Span(str(found.lastgroup), *found.span(), found[0]) for found in _CODE.finditer(blanked)]
+    spans = [Span(str(found.lastgroup), *found.span(), found[0]) for found in _CODE.finditer(blanked)]
+    # Without a $1 before it, $5 is a price.
+    has_arguments = any(span.text == "$1" for span in spans)
+    return [span for span in spans if has_arguments or span.text[0] != "$"]
 
 
 class SourceCode:

@@ -90,7 +90,7 @@ def is_closing(tag: str) -> bool:
 
 
 def is_opening(tag: str) -> bool:
-    return tag.startswith("<") and not (is_closing(tag) or is_statement(tag) or tag.endswith("/>"))
+    return tag.startswith("<") and tag[1:2].isalnum() and not tag.endswith("/>")
 
 
 def is_statement(markup: str) -> bool:

@@ -37,6 +37,7 @@ class Masked:
     """A source as the model is to read it.
 
     Markup that the memory's `examples` have too is left in place, because their keys were made with it.
+    `code` is masked besides.
     """
 
     def __init__(
@@ -45,12 +46,14 @@ class Masked:
         examples: Sequence[str] = (),
         tag_names: Collection[str] = (),
         tags_only: bool = False,
+        code: Sequence[Span] = (),
     ) -> None:
         self.source, self.tag_names, self.tags_only = source, tag_names, tags_only
         kinds = ("tag",) if tags_only else _MASKED_KINDS
         spans = [span for span in find_markup(source, tag_names) if span.kind in kinds]
         if all(any(span.text in example for example in examples) for span in spans):
             spans = []
+        spans = sorted([*spans, *code], key=lambda span: span.start)
         free_masks = (f"%{number}" for number in count(1) if not re.search(rf"%{number}(?!\d)", source))
         self._hidden = {
             next(free_masks): _Hidden(

@@ -20,6 +20,8 @@ _ENDS_SENTENCE = regex.compile(r"""[\p{Sentence_Terminal}…]["'”’»)\]]*(?:
 _MAY_GO_ON = regex.compile(r"""[\w,，、)"'”’»}%>`-] ?$""", regex.REVERSE)
 # A list's item, an option, a heading, a "label: value" or a row of columns
 _STARTS_ANEW = re.compile(r"\s*(?:[-+*•#>|=]|\w{1,2}[.)] |\S+: |\.\. |$)|.*(?:\w {2,}\S|\S\t)")
+# A heading, a directive, or options whose description is on the next line
+_STANDS_ALONE = re.compile(r"#|\.\. |\s*-[-\w](?!.*\S {2,}\S)")
 _STARTS_SMALL = regex.compile(r"""\s*(?:[("'“‘]|<\w+>)?\p{Sentence_Break=Lower}""")
 _HAS_CASE = regex.compile(r"[\p{Lu}\p{Sentence_Break=Lower}]")
 _ENGLISH_PARTICLE = re.compile(
@@ -66,7 +68,7 @@ def _blocks(lines: list[str]) -> Iterator[list[str]]:
         if not _MAY_GO_ON.search(line)
         or _ENDS_SENTENCE.search(line)
         or _STARTS_ANEW.match(following)
-        or line.startswith(("#", ".. "))
+        or _STANDS_ALONE.match(line)
         or (re.search(r"\w {2,}\S|\S\t", line) and len(_indent(following)) <= len(_indent(line)))
     ]
     return (lines[start:end] for start, end in pairwise([0, *starts, len(lines)]))

@@ -199,7 +199,7 @@ def test_tags_are_placed_in_the_wording_of_an_untagged_exact_match(make):
         "{x}",
     ]
     assert result["translation_text"].index("<b>") < result["translation_text"].index("</b>")
-    assert result["flags"] == ["put back <b> at a guessed place", "put back </b> at a guessed place"]
+    assert [warning[:14] for warning in result["warnings"]] == ["put <b> around"]
 
 
 @pytest.mark.parametrize(

@@ -70,6 +70,7 @@ def test_the_model_reads_plain_words_and_the_translation_gets_the_form_back(sour
         "Dear Anna,\nthanks for the letter.",
         "Choose one of these\n- red\n- green.",
         "error: the disk is full\nhint: delete a file.",
+        "  -e script, --expression=script\n      add the script to the commands.",
         "start  start the job\nstop   stop the job.",
     ],
 )

@@ -1,6 +1,7 @@
 import pytest
 
-from hf_nar.text.rewording import AsSentence, InParts
+from hf_nar.text.flags import Kind
+from hf_nar.text.rewording import AsSentence, InParts, first_form, second_form
 
 
 @pytest.mark.parametrize(
@@ -32,3 +33,20 @@ def test_clauses_are_joined_into_one_sentence():
     parts = InParts("it rains; the games stop.")
     assert parts.join(["Es regnet.", "Die Spiele enden."], ["für die"]) == "Es regnet; die Spiele enden."
     assert parts.join(["Es regnet;", "Spiele enden."], ["für die"]) == "Es regnet; Spiele enden."
+
+
+@pytest.mark.parametrize(
+    ("text", "closest", "first", "second"),
+    [
+        ("WARNING", "", "Warning.", "Warning"),
+        ("NATO", "", "NATO", "NATO."),
+        ("SAVE CHANGES", "Save changes", "Save changes", "Save changes."),
+        ("DROP TABLE", "DROP INDEX", "DROP TABLE", "Drop table."),
+        ("the bus is late.", "", "The bus is late.", "The bus is late"),
+        ("How To Grow Tomatoes Fast", "", "How To Grow Tomatoes Fast", "How to grow tomatoes fast."),
+    ],
+)
+def test_the_forms_in_which_a_piece_is_tried(text, closest, first, second):
+    form = first_form(text, closest, bool(closest))
+    assert form.parts == [first]
+    assert second_form(text, form, {Kind.UNTRANSLATED}).parts == [second]

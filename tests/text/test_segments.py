@@ -20,6 +20,10 @@ FRAGMENTS = [
     '<a title="A. B">',
     "{name}",
     "好。",
+    "   ",
+    "|",
+    "{% if a %}",
+    "👩🏽\u200d💻",
     "\ue000",
 ]
 
@@ -46,6 +50,15 @@ def translatable(text, language="en", limit=100, is_known=False):
         ("<b>Not</b> all <b>bold</b>", ["<b>Not</b> all <b>bold</b>"]),
         ("你好。再见！", ["你好。", "再见！"]),
         ("%s: 42 <br/> https://example.org", []),
+        ("/etc/app.conf\n--all, -a\n:D\nx\n`red dog`", []),
+        ("  -q, --quiet  say nothing\nstop    stop the job", ["say nothing", "stop the job"]),
+        ("Name    Last change\nSize:  25 kB", ["Name", "Last change", "Size:", "25 kB"]),
+        ("A slip  of the thumb.  Next.", ["A slip  of the thumb.", "Next."]),
+        ("| Name | `a|b` or c |", ["Name", "`a|b` or c"]),
+        ("## Title\n> - [x] Done\n.. note:: Old\n# of items", ["Title", "Done", "Old", "# of items"]),
+        ("{% if a %}Sign out{% else %}Sign in{% endif %}", ["Sign out", "Sign in"]),
+        ("It is {% if a %}on{% endif %}.", ["It is {% if a %}on{% endif %}."]),
+        ("Great! 😍 I ❤️ it 👍🏿", ["Great!", "I ❤️ it"]),
     ],
 )
 def test_what_goes_to_the_model(text, expected):
@@ -74,3 +87,9 @@ def test_translations_of_unspaced_sentences_are_spaced():
     pieces = segments.cut("你好。再见。", "zh", lambda _: True, lambda _: False)
     assert segments.join(pieces, iter(["Hello.", "Bye."])) == "Hello. Bye."
     assert segments.join(pieces, iter(["はい。", "いいえ。"])) == "はい。いいえ。"
+
+
+def test_columns_stay_where_they_were_if_there_is_room():
+    pieces = segments.cut("Size    Date    Owner\nSum     Day", "en", lambda _: True, lambda _: False)
+    written = iter(["Dateigröße", "Am", "Wer", "Summe", "Tag"])
+    assert segments.join(pieces, written) == "Dateigröße  Am  Wer\nSumme   Tag"
