@@ -19,6 +19,7 @@ from ..text.flags import Flag, Kind
 # Looser matches have too little weight to override the model.
 _MIN_OVERLAP = 0.5
 _MIN_OVERLAP_WITH_SEVERAL_DIFFERENCES = 0.6
+_MIN_LABEL_OVERLAP = 0.75
 _MAX_DIFFERENCES = 4
 _ENTRIES_COMPARED = 12
 _TARGET_WEIGHT = 0.5
@@ -159,7 +160,14 @@ def _fair_margin(own: float) -> float:
 
 def close_entries(source: Wording, examples: Sequence[Entry]) -> dict[Entry, float]:
     """The entries that could override the source, with their overlaps, closest first."""
-    overlaps = [(entry, source.overlap(Wording(entry.source))) for entry in examples[:_ENTRIES_COMPARED]]
+    overlaps = [
+        (
+            entry,
+            max(source.overlap(theirs), _MIN_OVERLAP * (source.label_overlap(theirs) >= _MIN_LABEL_OVERLAP)),
+        )
+        for entry in examples[:_ENTRIES_COMPARED]
+        for theirs in [Wording(entry.source)]
+    ]
     return dict(sorted((pair for pair in overlaps if pair[1] >= _MIN_OVERLAP), key=lambda pair: -pair[1]))
 
 

@@ -27,6 +27,7 @@ _QUOTED_SENTENCE = re.compile(
 )
 _MIN_UNTRANSLATED_WORDS = 3
 _MIN_WORDS_OF_SENTENCE = 4  # a copy of fewer may be a name
+_MIN_WORDS_BESIDE_OPTIONS = 6
 _MAX_LABEL_WORDS = 2
 _WORDS_SHOWN = 5
 
@@ -135,7 +136,9 @@ def _untranslated(source: str, translation: str, examples: Sequence[str]) -> lis
         is_phrase = size > 1 and plain > (shouts or copied[0].istitle()) and all(map(str.isalpha, copied))
         is_sentence = plain > 0 and sum(map(str.isalpha, copied)) >= _MIN_WORDS_OF_SENTENCE + (plain == 1)
         is_whole = size == len(ours) and (is_phrase or is_sentence)
-        is_command = any(word.startswith(("-", "[", "<", "|")) for word in ours[start : start + size + 1])
+        # A sentence may name options too, but it has more words than a command.
+        signs = ("[", "<", "|") if plain >= _MIN_WORDS_BESIDE_OPTIONS else ("-", "[", "<", "|")
+        is_command = any(word.startswith(signs) for word in ours[start : start + size + 1])
         if (plain >= _MIN_UNTRANSLATED_WORDS or is_whole) and not is_command:
             text = " ".join(word for word in copied if word != "0")
             if not any(text in example for example in examples):

@@ -12,6 +12,7 @@ from .words import LETTERS
 
 _STEM_LETTERS = 5
 _MIN_LETTERS = 4
+_MAX_LABEL_WORDS = 4
 
 
 class Difference(NamedTuple):
@@ -49,6 +50,14 @@ class Wording:
     def overlap(self, other: "Wording") -> float:
         """The share of both texts' words that they have in common, in order."""
         return Indel.normalized_similarity(self.words, other.words)
+
+    def label_overlap(self, other: "Wording") -> float:
+        """The overlap of two labels, in which one plural would else outweigh all that they share."""
+        if max(len(self.words), len(other.words)) > _MAX_LABEL_WORDS:
+            return 0.0
+        return Indel.normalized_similarity(
+            *([word[:_MIN_LETTERS] for word in one.words] for one in (self, other))
+        )
 
     def differences(self, other: "Wording") -> list[Difference]:
         found, start, their_start = [], 0, 0

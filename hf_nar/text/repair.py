@@ -97,7 +97,8 @@ class Requirements:
         if self._masked.tags_only:
             return [span for span in spans if self._masked.is_tag(span.text)]
         blanked = self._blanked(text, language)
-        percent = "%" if self._is_format else "(?!)"
+        # A model takes the precision of %.250s for a decimal.
+        percent = r"%(?:,\d{1,4}[a-zA-Z])?" if self._is_format else "(?!)"
         others = re.finditer(
             f"(?P<number>{numbers})|(?P<symbol>{self._symbols})|(?P<percent>{percent})|{_SIGNS}", blanked
         )

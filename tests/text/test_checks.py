@@ -82,3 +82,16 @@ def test_flags_are_counted_by_kind():
     flags = [Flag(kind, "") for kind in (Kind.LOOP, Kind.MENDED, Kind.UNIT, Kind.UNIT)]
     assert summary(flags) == "3 warnings (unit 2, loop 1) and 1 note (mended 1)"
     assert summary([]) == "0 warnings and 0 notes"
+
+
+@pytest.mark.parametrize(
+    ("text", "is_flagged"),
+    [
+        ("make --regex match page names only, not descriptions", True),
+        ("Connect to 10.0.0.1 on port 80.", True),
+        ("git remote add --fetch origin", False),
+        ("New York Stock Exchange", False),
+    ],
+)
+def test_a_copied_sentence_is_flagged_but_not_a_command_or_a_name(text, is_flagged):
+    assert bool(check(text, text)) == is_flagged

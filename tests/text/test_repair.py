@@ -103,6 +103,7 @@ def test_a_faithful_translation_is_left_alone(source, translation):
         ("Take a tablet", "Eine 5 Tablette", "Eine Tablette", "removed 5"),
         ("File %s is gone", "Datei %d fehlt", "Datei %s fehlt", "in place of %d"),
         ("File %s is gone", "Datei % fehlt", "Datei %s fehlt", "in place of %"),
+        ("File %.250s is gone", "Datei %,250s fehlt", "Datei %.250s fehlt", "in place of %,250s"),
         ("File is gone", "Datei %s fehlt", "Datei fehlt", "removed %s"),
         ("Cannot open {path}", "Kann nicht öffnen", "Kann nicht öffnen {path}", "put back {path}"),
         ("%s has %d", "%d hat %s", "%s hat %d", "placeholders back in the source's order"),
