@@ -101,6 +101,8 @@ def test_a_measure_in_words_or_symbols_is_left_alone(value, language, unit, data
         ("Take 2 tablets 3 times", "Dreimal zwei Tabletten nehmen", "en de"),
         ("Take two tablets twice", "2 Tabletten 2-mal nehmen", "en de"),
         ("Take 1 tablet", "Eine Tablette nehmen", "en de"),
+        ("At 4:00 p.m.", "Um sechzehn Uhr", "en de"),
+        ("It is 93 million miles", "Es sind 150 Millionen Kilometer", "en de"),
         ("The 3rd try", "Der dritte Versuch", "en de"),
     ],
 )

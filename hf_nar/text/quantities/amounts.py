@@ -99,6 +99,11 @@ def _scaled(figure: Decimal, found: re.Match[str], language: str) -> Decimal:
     return figure.scaleb(_powers(language).get(_key(found["word"] or ""), 0))
 
 
+def long_multipliers(language: str) -> dict[str, int]:
+    """The words such as "million" that cannot be taken for a unit, with their powers of ten."""
+    return {word: power for word, power in _words(language).items() if len(word) >= _MIN_LONG_WORD}
+
+
 def _is_myriad(word: str) -> bool:
     return any(word[-1:] in letters for letters in _MYRIADS) and bool(word)
 
@@ -133,7 +138,7 @@ def _powers(language: str) -> dict[str, int]:
 @cache
 def _pattern(language: str) -> re.Pattern[str]:
     words = _words(language)
-    long = any_of(word for word in words if len(word) >= _MIN_LONG_WORD)
+    long = any_of(long_multipliers(language))
     unspaced = any_of(word for word in words if word[0] >= "\u3000")
     # A long word may have an ending that CLDR does not list.
     word = rf"(?P<word>{unspaced}|(?:{long})(?=[^\W\d]{{0,{_MAX_ENDING}}}\b)|(?:{any_of(words)})(?!\w))"

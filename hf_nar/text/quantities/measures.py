@@ -10,6 +10,7 @@ from babel.units import format_unit
 from ..flags import Kind
 from ..markup import Span
 from ..numbers import FIGURE, any_of, locale_of, value_of
+from .amounts import long_multipliers
 from .readings import RANGE, Pairer, Pairing
 
 
@@ -110,7 +111,8 @@ def _read(text: str, language: str) -> Iterator[_Measure]:
         unit, number = units.get(_key(named["unit"] or "")), value_of(found["figure"], language)
         if unit and number is not None:
             span = Span("number", *found.span(), found[0])
-            yield _Measure(span, float(number), unit, found["unit"] or "")
+            power = long_multipliers(language).get(named["multiplier"], 0)
+            yield _Measure(span, float(number.scaleb(power)), unit, found["unit"] or "")
 
 
 def _key(name: str) -> str:
@@ -139,4 +141,5 @@ def _pattern(language: str) -> re.Pattern[str]:
     symbols = any_of(one.replace("°", "° ") for unit in _METRIC + _CUSTOMARY for one in unit.symbols.split())
     # A name may have an ending that CLDR does not list.
     unit = rf"(?P<unit>(?P<name>(?i:{any_of(_names(language))}))|{symbols})(?(name)[ns]?)"
-    return re.compile(rf"(?P<figure>{FIGURE})(?:[\s-]?{unit}(?![a-zA-Zà-ÿа-я\d²³]))?")
+    multiplier = rf"(?: (?P<multiplier>{any_of(long_multipliers(language))}))?"
+    return re.compile(rf"(?P<figure>{FIGURE})(?:{multiplier}[\s-]?{unit}(?![a-zA-Zà-ÿа-я\d²³]))?")

@@ -13,19 +13,22 @@ from ..numbers import any_of, locale_of, value_of
 _MAX_IN_WORDS = 1_000_000
 _MIN_STEM = 4  # with an ending, a shorter word is another by chance
 _COUNTS = re.compile(r"[ -]?[^\W\d]")
+_AFTERNOON = re.compile(r" ?p\.? ?m\b", re.IGNORECASE)
 _OTHER_WORDS = {"en": {1: ["a", "an", "once", "single"], 2: ["twice", "double", "both"], 12: ["dozen"]}}
 
 
 def is_in_words(number: Span, texts: tuple[str, str], languages: tuple[str, str]) -> bool:
     """Whether the second text spells out a number of the first, and more often than the first does."""
-    value = value_of(number.text, languages[0]) if number.kind == "number" else None
+    # A full hour is said without its minutes.
+    value = value_of(number.text.removesuffix(":00"), languages[0]) if number.kind == "number" else None
     if value is None or not (0 <= value <= _MAX_IN_WORDS and value == int(value)):
         return False
     # The word for 1 is an article too, so it proves nothing for a 1 that counts nothing.
     if value == 1 and not _COUNTS.match(texts[0], number.end):
         return False
+    values = [int(value), int(value) + 12] if _AFTERNOON.match(texts[0], number.end) else [int(value)]
     ours, theirs = (
-        len(_pattern(int(value), locale_of(language).language).findall(text))
+        sum(len(_pattern(one, locale_of(language).language).findall(text)) for one in values)
         for text, language in zip(texts, languages, strict=True)
     )
     return theirs > ours
