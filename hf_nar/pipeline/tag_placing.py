@@ -114,7 +114,7 @@ class TagPlacer:
         tags = {tag.start: tag for tag in self._tags(text)}
         markup = [tags.get(span.start, span) for span in find_markup(text, self._masked.tag_names)]
         blanked = replace_spans(text, [(span, " " * len(span.text)) for span in markup])
-        words = [Span("word", *word.span(), word[0]) for word in TERM_WORD.finditer(blanked)]
+        words = [Span("word", word.start(), word.end(), word[0]) for word in TERM_WORD.finditer(blanked)]
         return sorted(markup + words, key=lambda span: span.start)
 
     def _gains(self, bare: str, words: list[Span]) -> dict[_Pair, np.ndarray]:
