@@ -26,10 +26,10 @@ class PromptedBackend:
     """Decodes with a decoder-only model, whose prompts get the memory's best matches and the terms."""
 
     reads_terms = True
-    waits_for_longest = False  # it does wait, but a step of a large model costs little more for more rows
 
     def __init__(self, task: Task, search: StockSearch, codec: PromptCodec) -> None:
         self._task, self._codec, self._beams = task, codec, search.beams
+        self.waits_for_longest = device_of(task.model).type == "cpu"
         self.scorer = KeyMaker(task.model, codec, ngram=1)
         self.wanted, self.samples = search.wanted, search.samples
         is_limited = search.options["max_length"] != task.default_length
