@@ -95,7 +95,7 @@ def _refined(scorer: KeyMaker, gap: Gap, text: str, term_start: int) -> str:
         list(zip(words, token_places(scorer, text, words), strict=True))
     ):
         if first < last:
-            tokens = refine_around(scorer.model, source, tokens, [last - 1])
+            tokens = refine_around(scorer.model, source, tokens, last - 1)
             word = codec.decode_target(tokens[first:last])
             if word.isalpha() and _is_same_word(gap, word, text[start:end]):
                 text = text[:start] + word + text[end:]

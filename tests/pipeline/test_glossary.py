@@ -124,13 +124,18 @@ def test_the_page_marks_terms_and_shows_them_as_text(t5):
     assert "R&D → <i>F&E" in page.text_content()
 
 
-def test_a_parallel_model_keeps_the_rest_of_its_sentence():
+@pytest.mark.parametrize(
+    ("term", "expected"),
+    [
+        ("Wagen", "Ich habe gestern den Wagen gewaschen."),
+        ("Fahrzeug", "Ich habe gestern das Fahrzeug gewaschen."),
+    ],
+)
+def test_a_parallel_model_fits_the_article_and_keeps_the_rest(term, expected):
     cmlm = pipeline("translation", model=str(CMLM), device="cpu")
-    (result,) = cmlm("I don't know where my car is.", glossary={"car": "Fahrzeug"}, explain=True)
-    assert (
-        result["translation_text"] == result["model_text"].replace("Auto", "Fahrzeug") != result["model_text"]
-    )
-    assert [term["target_spans"] for term in result["terms"]] == [[(24, 32)]]
+    (result,) = cmlm("I washed the car yesterday.", glossary={"car": term}, explain=True)
+    assert result["translation_text"] == expected
+    assert [one["target_spans"] for one in result["terms"]] == [[(21, 21 + len(term))]]
 
 
 def test_the_commands_take_glossaries_in_order_of_priority(cli, tmp_path):

@@ -17,6 +17,7 @@ EN_DE = {"source": "en", "target": "de"}
 PAGE_PAIR = {"src": "en", "tgt": "de"}
 CODES = {"srcLangCode": "en", "trgLangCode": "de"}
 deepl.http_client.max_network_retries = 0
+deepl.http_client.min_connection_timeout = 60  # a busy machine must not fail a test
 
 
 class Client:
