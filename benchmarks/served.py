@@ -48,8 +48,8 @@ class Served(NamedTuple):
 
 
 @contextmanager
-def served(model: str, src: str, tgt: str, memory: str | None) -> Iterator[Served]:
-    command = [sys.executable, "-m", "hf_nar", "serve", "--port", "0", "--model", model]
+def served(model: str, src: str, tgt: str, memory: str | None, *options: str) -> Iterator[Served]:
+    command = [sys.executable, "-m", "hf_nar", "serve", "--port", "0", "--model", model, *options]
     command += ["--src", src, "--tgt", tgt, *(["--memory", memory] if memory else [])]
     environment = os.environ | {"HF_NAR_API_KEY": ""}
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True, env=environment) as process:

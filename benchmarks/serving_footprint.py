@@ -18,15 +18,17 @@ from hf_nar.formats.files import read_entries
 from hf_nar.text.entries import Entry
 
 CLIENTS = 8
-MAX_WORDS = 8  # which keeps the run short
+MAX_WORDS = 3  # of each sentence, which, with greedy search, keeps the run short
 
 
 def ask(server: Served, entries: list[Entry], number: int) -> None:
     """Of 100 requests, one is a correction, one a document, and the others are shared by the protocols."""
     entry, src, tgt = entries[number % len(entries)], server.src, server.tgt
-    text = f"{number}: {entry.source}"
+    text = _opening(entry.source, number)
     if number % 100 == 0:
-        server.post("/suggest", {"q": text, "s": f"{number}: {entry.target}", "source": src, "target": tgt})
+        server.post(
+            "/suggest", {"q": text, "s": _opening(entry.target, number), "source": src, "target": tgt}
+        )
     elif number % 100 == 50:
         handle = server.upload("notes.md", f"# {text}\n")
         path = f"/v2/document/{handle['document_id']}"
@@ -42,6 +44,10 @@ def ask(server: Served, entries: list[Entry], number: int) -> None:
         server.post(f"/MtRestService/TranslatePost?{query}", {})
 
 
+def _opening(text: str, number: int) -> str:
+    return " ".join([*text.split()[:MAX_WORDS], str(number)])
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("test", help="pairs in any form that a memory may have")
@@ -51,10 +57,10 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=5_000)
     arguments = parser.parse_args()
     model, src, tgt, step = arguments.model, arguments.src, arguments.tgt, arguments.requests // 10
-    entries = [one for one in read_entries(arguments.test, src, tgt) if len(one.source.split()) <= MAX_WORDS]
+    entries = read_entries(arguments.test, src, tgt)
     with TemporaryDirectory() as store:
         run_command(["memory", "build", "--model", model, "--src", src, "--tgt", tgt, "-o", store])
-        with served(model, src, tgt, store) as server, ThreadPoolExecutor(CLIENTS) as pool:
+        with served(model, src, tgt, store, "--beams", "1") as server, ThreadPoolExecutor(CLIENTS) as pool:
             for start in range(0, arguments.requests, step):
                 list(pool.map(partial(ask, server, entries), range(start, start + step)))
                 resident = psutil.Process(server.pid).memory_info().rss
