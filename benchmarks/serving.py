@@ -19,7 +19,7 @@ from hf_nar.formats.files import read_entries
 from hf_nar.server.scheduler import MAX_BATCH_TEXTS
 
 CLIENTS = 8
-PARAGRAPH = "Section {} of the manual explains how to install the *package* on a new machine, step by step."
+PARAGRAPH = "Section {} of the manual explains how to install the package on a new machine, step by step."
 
 
 def seconds_of(call: Callable[[Any], Any], argument: Any) -> float:
