@@ -79,7 +79,7 @@ def line_up(
 
 def with_glossary(systems: dict[str, System], glossary: Glossary) -> dict[str, System]:
     """Each system as it is, and then with the glossary."""
-    both = {}
+    both: dict[str, System] = {}
     for name, system in systems.items():
         both |= {name: system, f"{name} with glossary": replace(system, glossary=glossary)}
     return both

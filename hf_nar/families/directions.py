@@ -82,7 +82,7 @@ def _prefix_languages(prefix: str) -> Languages:
     return (source.base, target.base) if source and target else (None, None)
 
 
-def _tokenizer_languages(tokenizer: PreTrainedTokenizerBase, given: Languages) -> Languages:
+def _tokenizer_languages(tokenizer: PreTrainedTokenizerBase, given: Languages) -> tuple[str, str]:
     """The languages, with those that a multilingual tokenizer is set to in place of any that are missing."""
     # A tokenizer that encodes a target with no target language takes the source's, and keeps it.
     source, target = given[0] or tokenizer.src_lang, given[1] or tokenizer.tgt_lang

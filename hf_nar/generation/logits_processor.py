@@ -243,7 +243,7 @@ class KNNProcessorForTexts(KNNLogitsProcessor):
     texts: Sequence[str] | None = None  # to look entries up by, in place of what survives in `input_ids`
     rivals: RivalDecoder | None = None
 
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.Tensor:
+    def __call__(self, input_ids: torch.Tensor, scores: torch.FloatTensor) -> torch.Tensor:
         mixed = super().__call__(input_ids, scores)
         if self.rivals is None:
             return mixed
@@ -266,7 +266,7 @@ class KNNProcessorForPrompts(KNNLogitsProcessor):
     plain: PromptReader | None = None  # needless if generate() has the plain prompts and there are no rivals
     rivals: PromptReader | None = None
 
-    def __call__(self, input_ids: torch.LongTensor, scores: torch.FloatTensor) -> torch.Tensor:
+    def __call__(self, input_ids: torch.Tensor, scores: torch.FloatTensor) -> torch.Tensor:
         if self.plain is None:
             return super().__call__(input_ids, scores)
         written = input_ids[:, self.start :]

@@ -56,7 +56,7 @@ def run_job(
 def fingerprint(setup: Setup, *options: Any) -> str:
     """A digest of the model, the languages, the memory, the glossary and the `options`."""
     settings = [version("hf-nar"), ModelIdentity.of(setup.model).digests, setup.languages, options]
-    settings.append(setup.glossary and setup.glossary.digest)
+    settings.append(setup.glossary.digest if setup.glossary else "")
     digest = hashlib.sha256(ascii([*settings, setup.store is not None and setup.store.knn_config]).encode())
     if setup.store is not None:
         digest.update(setup.store.contents.memory.index.digest().encode())

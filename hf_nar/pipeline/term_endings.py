@@ -49,4 +49,4 @@ def likeliest(scorer: KeyMaker, choices: Sequence[tuple[str, Sequence[str]]]) ->
     """For each source, that of its translations which the model prefers."""
     pairs = [Entry("", source, text) for source, texts in choices for text in texts]
     totals = (log_probs.sum() for log_probs in scorer.log_probs(pairs))
-    return [texts[np.argmax(list(islice(totals, len(texts))))] for _, texts in choices]
+    return [texts[int(np.argmax(list(islice(totals, len(texts)))))] for _, texts in choices]

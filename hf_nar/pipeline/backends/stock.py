@@ -82,7 +82,7 @@ class StockBackend:
         options = self._options
         if guides:
             bias = TermBiasProcessor([guide.bias(self._task.codec) for guide in guides], start=1)
-            others = options.get("logits_processor") or []
+            others: Any = options.get("logits_processor") or []
             options = options | {"logits_processor": LogitsProcessorList([*others, bias])}
         with self._knn or nullcontext():
             rows = model.generate(input_ids=input_ids, attention_mask=mask.long(), **options)
