@@ -7,6 +7,7 @@ import numpy as np
 
 from ..generation.pinning import refine_around
 from ..retrieval.keys import KeyMaker
+from ..text.code import find_code
 from ..text.entries import Entry
 from ..text.glossary import Term
 from ..text.markup import find_markup
@@ -74,8 +75,8 @@ def _place(scorer: KeyMaker, gap: Gap, margins: np.ndarray) -> Place | None:
 
 
 def free_words(gap: Gap, text: str) -> list[Place]:
-    """The words that are neither markup, nor numbers, nor terms."""
-    taken = [(span.start, span.end) for span in find_markup(text)]
+    """The words that are neither markup, nor code, nor numbers, nor terms."""
+    taken = [(span.start, span.end) for span in (*find_markup(text), *find_code(text))]
     taken += gap.found.glossary.places(gap.found.targets, text)
     return [
         word.span()

@@ -9,6 +9,7 @@ from itertools import pairwise
 from operator import add
 from typing import NamedTuple
 
+from .code import find_code
 from .glossary import Term
 from .inflection import Inflection
 from .markup import find_markup
@@ -66,7 +67,7 @@ class Glossary:
         found = [one for first in range(len(words)) for one in self._beginning_with(words, first)]
         if not found:
             return []
-        taken = [(span.start, span.end) for span in find_markup(source, tag_names)]
+        taken = [(span.start, span.end) for span in (*find_markup(source, tag_names), *find_code(source))]
         kept = []
         for one in sorted(found, key=lambda one: one.start - one.end):
             if not _is_in_name(source, one) and all(
@@ -172,6 +173,8 @@ class Glossary:
 
 def _is_in_name(source: str, one: Sighting) -> bool:
     if _JOINED_BEFORE.match(source, one.start) or _JOINED_AFTER.match(source, one.end):
+        return True
+    if source[: one.start].rpartition(" ")[2].count("/") + source[one.end :].partition(" ")[0].count("/") > 1:
         return True
     before, after = _CHAIN.match(source[: one.start][::-1]), _CHAIN.match(source, one.end)
     return sum(chain[0].count("-") for chain in (before, after) if chain) > _MAX_CHAINED_WORDS

@@ -37,6 +37,7 @@ ENGLISH = Glossary([Term(source, ("x",)) for source in SOURCES], "en", "de")
         ("Ask IT about it. It works.", [("IT", "IT")]),
         ("Ask R&D.", [("R&D", "R&D")]),
         ("A password-protected close-on-entry-policy", [("password", "password")]),
+        ("Run --table on /etc/view, table/name/ or a table/entry", [("table", "table"), ("entry", "entry")]),
         ("C++ or C", [("C++", "C++"), ("C", "C")]),
         ("The user’s guide", [("user's guide", "user’s guide")]),
         ("Your pass\u00adword", [("password", "pass\u00adword")]),
