@@ -34,8 +34,9 @@ def test_an_offloaded_model_translates_with_a_memory_as_it_does_in_memory(stock,
         translator = pipeline("translation", model=model, tokenizer=tokenizer, memory=memory, **LANGUAGES)
         return translator(TEXTS, **options, **({} if family == "cmlm" else {"max_new_tokens": 6}))
 
+    settings = LANGUAGES | {"ngram": 2 if family == "cmlm" else 1}  # as for plain pairs
     expected = translate(model, PAIRS)
     assert expected != translate(model, None)
-    assert translate(offloaded, Datastore.build(model, tokenizer, PAIRS, **LANGUAGES)) == expected
+    assert translate(offloaded, Datastore.build(model, tokenizer, PAIRS, **settings)) == expected
     assert translate(offloaded, PAIRS, fast=family != "cmlm") == expected
-    assert translate(model, Datastore.build(offloaded, tokenizer, PAIRS, **LANGUAGES)) == expected
+    assert translate(model, Datastore.build(offloaded, tokenizer, PAIRS, **settings)) == expected

@@ -190,7 +190,9 @@ def test_keys_at_decoding_time_equal_keys_at_build_time(stock, family, n, monkey
     store = Datastore.build(model, tokenizer, PAIRS[:3], **LANGUAGES, ngram=n)
     stored = [store.inner.contents.parts[0].keys_of(entry) for entry in range(3)]
     queries, nearest = [], KeyTable.nearest
-    monkeypatch.setattr(KeyTable, "nearest", lambda self, q, k: queries.append(q) or nearest(self, q, k))
+    monkeypatch.setattr(
+        KeyTable, "nearest", lambda self, q, *rest: queries.append(q) or nearest(self, q, *rest)
+    )
     force = Force([keys.tokens.tolist() for keys in stored])
     sources = [source for source, _ in PAIRS[:3]]
     generate(model, tokenizer, sources, store, KNNConfig("all"), logits_processor=[force], max_new_tokens=60)
