@@ -20,7 +20,7 @@ from sacrebleu import corpus_bleu, corpus_chrf
 from timing import interleave, rounds_of
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
-from hf_nar.formats.glossaries.reading import read_glossaries
+from hf_nar.formats.glossaries.reading import open_glossary
 from hf_nar.pipeline.setup import Setup
 from hf_nar.text.terms import Glossary
 
@@ -72,7 +72,7 @@ def main() -> None:
     setup = Setup.of(model, AutoTokenizer.from_pretrained(arguments.model), src, tgt, memory=arguments.memory)
 
     def glossary_of(terms: object) -> Glossary:
-        return Glossary(read_glossaries(terms, src, tgt), src, tgt)
+        return open_glossary(terms, src, tgt)
 
     shared = absent_terms() if arguments.absent else arguments.glossary
     if shared:

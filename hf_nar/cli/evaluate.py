@@ -18,7 +18,7 @@ from ..evaluation.report import save_plots, tables
 from ..evaluation.scores import make_bleu
 from ..evaluation.systems import Output
 from ..formats.files import read_entries
-from ..formats.glossaries.reading import read_glossaries
+from ..formats.glossaries.reading import open_glossary
 from ..formats.reading import decode_text, naming_errors
 from ..formats.writing import write_whole
 from ..retrieval.store import find_store
@@ -43,9 +43,7 @@ def run(arguments: argparse.Namespace) -> None:
     given = {
         str(path): _read_hypotheses(path, len(entries), arguments.limit) for path in arguments.hypotheses
     }
-    glossary = (
-        Glossary(read_glossaries(arguments.glossary, *languages), *languages) if arguments.glossary else None
-    )
+    glossary = open_glossary(arguments.glossary, *languages) if arguments.glossary else None
 
     @cache
     def load(name: str | None) -> Any:

@@ -12,7 +12,7 @@ Place = tuple[int, int]
 
 
 def token_margins(own: np.ndarray, blanked: np.ndarray) -> np.ndarray:
-    """What each token of a translation loses when a part of its source is blanked out, in nats."""
+    """What each token of a translation loses when a part of its source is blanked out or changed, in nats."""
     if len(own) != len(blanked):  # a pair that is too long for the model has no scores
         return np.zeros(0)
     return np.nan_to_num(own, neginf=0.0) - np.nan_to_num(blanked, neginf=0.0)

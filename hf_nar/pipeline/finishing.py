@@ -16,6 +16,7 @@ from ..text.rewording import Rewording
 from ..text.spelling import Speller, is_symbol, restore_compatibility_forms
 from ..text.usage import width
 from .decoder import Hypothesis
+from .preference import likeliest
 from .tag_placing import TagPlacer
 
 _CUT_OFF = Flag(Kind.CUT_OFF, "the translation reached the length limit and may be cut off")
@@ -89,6 +90,4 @@ class Finisher:
         return Candidate(text, candidate.flags + found)
 
     def _likeliest(self, options: list[str]) -> int:
-        pairs = [Entry("", self._masked.text, option) for option in options]
-        totals = [log_probs.sum() for log_probs in self._scorer.log_probs(pairs)]
-        return totals.index(max(totals))
+        return likeliest(self._scorer, [(self._masked.text, options)])[0]

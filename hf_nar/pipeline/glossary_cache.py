@@ -6,7 +6,7 @@ from collections import deque
 from pathlib import Path
 from typing import Any
 
-from ..formats.glossaries.reading import read_glossaries
+from ..formats.glossaries.reading import open_glossary
 from ..text.terms import Glossary
 
 _KEPT = 4
@@ -25,7 +25,7 @@ class GlossaryCache:
         for known, glossary in list(self._kept):
             if known == state:
                 return glossary
-        glossary = Glossary(read_glossaries(given, *languages), *languages)
+        glossary = open_glossary(given, *languages)
         self._kept.appendleft((copy.deepcopy(state), glossary))
         return glossary
 

@@ -15,6 +15,7 @@ import numpy as np
 from ..text.differences import Difference, Wording
 from ..text.entries import Entry
 from ..text.flags import Flag, Kind
+from .alignment import token_margins
 
 # Looser matches have too little weight to override the model.
 _MIN_OVERLAP = 0.5
@@ -144,9 +145,9 @@ class NearMatch:
 
 def margin_of(log_probs: np.ndarray, rivals: np.ndarray) -> float:
     """The margin, from each token's log-probability given the source and given the rival."""
-    if not len(log_probs) or len(log_probs) != len(rivals):  # a pair that is too long for the model has none
+    by_token = token_margins(log_probs, rivals)
+    if not len(by_token):
         return math.inf
-    by_token = np.nan_to_num(log_probs, neginf=0.0) - np.nan_to_num(rivals, neginf=0.0)
     # The entry's word may stand beside the source's, whose gain would hide it.
     return float(
         min(by_token.sum(), by_token.min()) if by_token.min() < _MIN_TOKEN_MARGIN else by_token.sum()

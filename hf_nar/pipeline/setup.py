@@ -13,7 +13,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..families.codec import Codec
 from ..families.directions import known_languages
 from ..families.tags import group_by_own_tag, target_tags
-from ..formats.glossaries.reading import read_glossaries
+from ..formats.glossaries.reading import open_glossary
 from ..retrieval.config import KNNConfig
 from ..retrieval.datastore import unwrapped
 from ..retrieval.store import Store, check_languages, with_stores_open
@@ -84,7 +84,7 @@ class Setup:
     def with_glossary(self, glossary: Any) -> "Setup":
         """The same with a glossary, in any form that the pipeline takes, or with none."""
         if glossary is not None and not isinstance(glossary, Glossary):
-            glossary = Glossary(read_glossaries(glossary, *self.languages), *self.languages)
+            glossary = open_glossary(glossary, *self.languages)
         return replace(self, glossary=glossary)
 
     def without_memory(self) -> "Setup":

@@ -1,12 +1,5 @@
 """Giving a term the ending that it lost on its way into a translation."""
 
-from collections.abc import Sequence
-from itertools import islice
-
-import numpy as np
-
-from ..retrieval.keys import KeyMaker
-from ..text.entries import Entry
 from ..text.glossary import Term
 from ..text.term_checks import SourceTerms
 from ..text.words import TERM_WORD
@@ -43,10 +36,3 @@ def has_false_ending(found: SourceTerms, translation: str) -> bool:
 
 def _is_bare(written: str, term: Term) -> bool:
     return TERM_WORD.findall(written.casefold()) == TERM_WORD.findall(term.source.casefold())
-
-
-def likeliest(scorer: KeyMaker, choices: Sequence[tuple[str, Sequence[str]]]) -> list[str]:
-    """For each source, that of its translations which the model prefers."""
-    pairs = [Entry("", source, text) for source, texts in choices for text in texts]
-    totals = (log_probs.sum() for log_probs in scorer.log_probs(pairs))
-    return [texts[int(np.argmax(list(islice(totals, len(texts)))))] for _, texts in choices]

@@ -11,7 +11,8 @@ from ..text.words import LETTERS
 from .attempts import run_trials
 from .backends.backend import Task
 from .decoder import Decoder
-from .term_endings import endings_of, has_false_ending, likeliest
+from .preference import likeliest
+from .term_endings import endings_of, has_false_ending
 from .term_placing import Gap, locate, put_in
 from .term_steering import Form, Steering
 from .term_swapping import swapped
@@ -172,8 +173,9 @@ def _inflect(decoder: Decoder, errands: Sequence[Errand]) -> None:
             for term in errand.unmet[turn : turn + 1]
             if (others := endings_of(errand.found, term, errand.text))
         }
-        for errand, text in zip(choices, likeliest(decoder.scorer, list(choices.values())), strict=True):
-            errand.translations[0] = replace(errand.translations[0], text=text)
+        places = likeliest(decoder.scorer, list(choices.values()))
+        for (errand, (_, texts)), place in zip(choices.items(), places, strict=True):
+            errand.translations[0] = replace(errand.translations[0], text=texts[place])
 
 
 def _substitute(decoder: Decoder, errands: Sequence[Errand]) -> None:

@@ -12,6 +12,7 @@ from typing import Any
 from lxml import etree
 
 from ...text.glossary import Term
+from ...text.terms import Glossary
 from ..reading import naming_errors, open_unpacked
 from ..xml import PARSER_OPTIONS, clear_errors, local_name
 from .multiterm import read_multiterm
@@ -28,6 +29,11 @@ Reader = Callable[[bytes, str, str], Iterable[Pair]]
 _TABLE_SUFFIXES = (".tsv", ".csv", ".txt", ".tab", ".utf8")
 _XML_SUFFIXES = (".tbx", ".xml")
 _READERS_BY_ROOT: dict[str, Reader] = {"martif": read_tbx, "tbx": read_tbx, "mtf": read_multiterm}
+
+
+def open_glossary(glossaries: Any, src_lang: str, tgt_lang: str) -> Glossary:
+    """The terms of `read_glossaries`, ready to be found."""
+    return Glossary(read_glossaries(glossaries, src_lang, tgt_lang), src_lang, tgt_lang)
 
 
 def read_glossaries(glossaries: Any, src_lang: str, tgt_lang: str) -> list[Term]:
