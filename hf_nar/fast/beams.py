@@ -9,9 +9,9 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from .drafts import Drafter, Runs
+from .drafts import Guesser
 
 # A beam that trails a finished one lives on if growing by this factor, for free, would let it win.
 _FREE_GROWTH = 1.5
@@ -34,7 +34,7 @@ class Node:
 
     tokens: list[int]  # from the start token on
     path: list[int]  # its ancestors' slots in the cache and, once it has one, its own
-    runs: Runs
+    state: Any  # the guesser's
     continuations: list[tuple[int, float]] | None = None  # the likeliest tokens, with log-probabilities
     children: dict[int, "Node"] = field(default_factory=dict)
 
@@ -50,9 +50,9 @@ class _Finished(NamedTuple):
 class Beams:
     """The beam search of one sentence, which scores drafted tokens ahead of its beams."""
 
-    def __init__(self, search: Search, start_id: int, drafter: Drafter) -> None:
+    def __init__(self, search: Search, start_id: int, drafter: Guesser) -> None:
         self._search, self._drafter = search, drafter
-        self._live = [(0.0, Node([start_id], [], drafter.extend({}, start_id)))]
+        self._live = [(0.0, Node([start_id], [], drafter.start(start_id)))]
         self._finished: list[_Finished] = []
 
     @property
@@ -96,7 +96,7 @@ class Beams:
 
     def _guess(self, node: Node) -> list[tuple[int, float]]:
         if node.continuations is None:
-            return self._drafter.guess(node.runs)
+            return self._drafter.guess(node.state)
         best = node.continuations[: self._search.beams]
         return [(token, self._chance(best[0][1] - log_prob)) for token, log_prob in best]
 
@@ -106,8 +106,8 @@ class Beams:
 
     def _child(self, parent: Node, token: int) -> Node:
         if token not in parent.children:
-            runs = self._drafter.extend(parent.runs, token)
-            parent.children[token] = Node([*parent.tokens, token], parent.path, runs)
+            state = self._drafter.extend(parent.state, token)
+            parent.children[token] = Node([*parent.tokens, token], parent.path, state)
         return parent.children[token]
 
     def _step(self) -> None:

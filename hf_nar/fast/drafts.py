@@ -2,7 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Protocol
 
 # A place in a text votes for the token after it with exp(_SIMILARITY * similarity) * run ** _RUN, where the
 # run is how many tokens up to there the translation shares. _DOUBT votes for none of them.
@@ -12,6 +13,22 @@ _DOUBT = 8.0
 _LONGEST_RUN = 6
 
 Runs = dict[int, int]  # for each place that holds the translation's last token, the length of the run
+
+
+class Guesser(Protocol):
+    """Guesses the next tokens of one sentence's translation. A state is what it keeps of a prefix."""
+
+    def start(self, token: int) -> Any:
+        """The state after the start token."""
+
+    def extend(self, state: Any, token: int, /) -> Any:
+        """The state after one more token."""
+
+    def guess(self, state: Any, /) -> list[tuple[int, float]]:
+        """Next tokens, each with its chance."""
+
+
+Propose = Callable[[Sequence[list[int]]], Sequence[Guesser]]  # for each source of a batch
 
 
 class Drafter:
@@ -28,6 +45,9 @@ class Drafter:
             self._tokens += tokens
             self._votes += [math.exp(_SIMILARITY * similarity)] * len(tokens)
 
+    def start(self, token: int) -> Runs:
+        return self.extend({}, token)
+
     def extend(self, runs: Runs, token: int) -> Runs:
         return {place: runs.get(place - 1, 0) + 1 for place in self._places.get(token, ())}
 
@@ -38,3 +58,23 @@ class Drafter:
             votes[self._tokens[place + 1]] += self._votes[place] * min(run, _LONGEST_RUN) ** _RUN
         total = sum(votes.values()) + _DOUBT
         return [(token, vote / total) for token, vote in votes.items()]
+
+
+class Together:
+    """Two guessers as one. Each one's chances are taken as independent evidence."""
+
+    def __init__(self, first: Guesser, second: Guesser) -> None:
+        self._first, self._second = first, second
+
+    def start(self, token: int) -> tuple[Any, Any]:
+        return self._first.start(token), self._second.start(token)
+
+    def extend(self, state: tuple[Any, Any], token: int) -> tuple[Any, Any]:
+        return self._first.extend(state[0], token), self._second.extend(state[1], token)
+
+    def guess(self, state: tuple[Any, Any]) -> list[tuple[int, float]]:
+        chances = dict(self._first.guess(state[0]))
+        for token, chance in self._second.guess(state[1]):
+            chances[token] = 1 - (1 - chance) * (1 - chances.get(token, 0.0))
+        total = max(sum(chances.values()), 1.0)
+        return [(token, chance / total) for token, chance in chances.items()]

@@ -19,7 +19,7 @@ from ..retrieval.retriever import Retrieval
 from ..retrieval.store import Store
 from ..retrieval.votes import Votes
 from .beams import Beams, Node, Search
-from .drafts import Drafter
+from .drafts import Drafter, Guesser, Propose, Together
 from .keys import key_maker_for
 from .passes import Rows, TreeDecoder
 from .shortlist import MIN_SIMILARITY, shortlist_for
@@ -78,7 +78,7 @@ class LeanLoop:
     """Greedy and beam search with drafts.
 
     Set `exact` for the model's own precision and all of its beams, as `generate()` has them. Without
-    `packed` it has only the precision.
+    `packed` it has only the precision. `propose` gives each source a further guesser of its translation.
     """
 
     def __init__(
@@ -92,6 +92,7 @@ class LeanLoop:
         exact: bool = False,
         packed: bool = True,
         drafts: bool = True,
+        propose: Propose | None = None,
     ) -> None:
         if store is not None:
             store.check_model(model)
@@ -109,7 +110,7 @@ class LeanLoop:
         self.key_maker = None
         if self._memory and int8:
             self.key_maker = key_maker_for(self._memory[0], self._ngram, self._weights)
-        self._drafts = drafts
+        self._drafts, self._propose = drafts, propose
         self._wanted = options.get("num_return_sequences") or 1
         self._prunes = not exact and self._wanted == 1
         self._search = Search(
@@ -147,9 +148,9 @@ class LeanLoop:
         matches = [
             retrieval.matches[number] if retrieval and gate else [] for number, gate in enumerate(gates)
         ]
-        batch = sentences = list(
-            map(self._sentence, sources, texts, matches, biases or repeat(None), drafts or repeat([]))
-        )
+        proposals = self._propose(sources) if self._propose else repeat(None)
+        guidance = biases or repeat(None), drafts or repeat([]), proposals
+        batch = sentences = list(map(self._sentence, sources, texts, matches, *guidance))
         decoders = [
             TreeDecoder(self._weights, some, self._search.max_tokens, self._device)
             for some in (sources, rivals)
@@ -186,7 +187,13 @@ class LeanLoop:
         return retriever.start(texts, settings, self._device, self.key_maker)
 
     def _sentence(
-        self, source: list[int], text: str, matches: Sequence[Match], bias: TermBias | None, draft: list[int]
+        self,
+        source: list[int],
+        text: str,
+        matches: Sequence[Match],
+        bias: TermBias | None,
+        draft: list[int],
+        proposal: Guesser | None,
     ) -> _Sentence:
         codec = self._codec
         (copied,) = codec.encode_targets([codec.decode_source(source)])  # the vocabularies may differ
@@ -194,9 +201,11 @@ class LeanLoop:
         examples = [
             ([codec.start_id, *one], match.similarity) for one, match in zip(targets, matches, strict=True)
         ]
-        drafter = Drafter(
+        drafter: Guesser = Drafter(
             [(copied, _SOURCE_SIMILARITY), ([codec.start_id, *draft], _DRAFT_SIMILARITY), *examples]
         )
+        if proposal:
+            drafter = Together(drafter, proposal)
         margin = _MARGIN if matches and self._prunes else math.inf
         if bias and self._prunes:
             margin = max(_MARGIN, _REWARD_MARGIN * bias.largest_reward)
