@@ -13,6 +13,7 @@ from .modeling.base import ParallelTranslationModel
 from .modeling.ccan import CCANConfig, CCANForConditionalGeneration
 from .modeling.cmlm import CMLMConfig, CMLMForConditionalGeneration
 from .modeling.configuration import ParallelConfig
+from .modeling.ctc import CTCConfig, CTCForConditionalGeneration
 from .modeling.disco import DisCoConfig, DisCoForConditionalGeneration
 from .modeling.glat import GLATConfig, GLATForConditionalGeneration
 from .pipeline import task as _task
@@ -24,6 +25,8 @@ __all__ = [
     "CCANForConditionalGeneration",
     "CMLMConfig",
     "CMLMForConditionalGeneration",
+    "CTCConfig",
+    "CTCForConditionalGeneration",
     "Datastore",
     "DecodingState",
     "DisCoConfig",

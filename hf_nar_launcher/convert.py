@@ -5,7 +5,7 @@ from typing import Any
 
 from . import options
 
-ARCHITECTURES = ("cmlm", "glat")
+ARCHITECTURES = ("cmlm", "glat", "ctc")
 
 
 def add_parser(commands: Any) -> None:

@@ -17,7 +17,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--model", help="a parallel or stock model to fine-tune")
     parser.add_argument(
         "--architecture",
-        help="cmlm (the default for a new model), disco, ccan, glat, teacher or your own; converts --model",
+        help="cmlm (a new model's default), disco, ccan, glat, ctc, teacher or your own; converts --model",
     )
     parser.add_argument("--tokenizer", help="for a new model (default: train one)")
     parser.add_argument("--prefix", help="text to put before each source, in place of the model's own")

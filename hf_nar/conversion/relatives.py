@@ -8,6 +8,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel
 
 from ..modeling.architectures import ARCHITECTURES, is_own
 from ..modeling.configuration import ParallelConfig
+from ..modeling.ctc import CTCConfig
 from ..modeling.glat import GLATConfig
 
 
@@ -23,7 +24,10 @@ def convert_parallel(model: PreTrainedModel, architecture: str) -> PreTrainedMod
         for field in fields(ParallelConfig)
         if field.name in ParallelConfig.__annotations__
     }
-    if issubclass(ARCHITECTURES[architecture].config_class, GLATConfig):  # as the weights were trained
+    config_class = ARCHITECTURES[architecture].config_class
+    if issubclass(config_class, CTCConfig):
+        settings["soft_copy"] = True
+    if issubclass(config_class, GLATConfig):  # as the weights were trained
         settings["reinject_positions"] = getattr(model.config, "reinject_positions", False)
     converted = AutoModelForSeq2SeqLM.from_config(AutoConfig.for_model(architecture, **settings))
     weights, start = model.state_dict(), torch.zeros_like if is_own(type(converted)) else torch.clone

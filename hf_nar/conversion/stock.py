@@ -1,4 +1,4 @@
-"""Starting a CMLM or a GLAT from a T5, Marian or BART checkpoint."""
+"""Starting a CMLM or a GLAT, with or without CTC, from a T5, Marian or BART checkpoint."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, PreTrainedModel, Pre
 from ..families.codec import Codec
 from ..families.registry import family_of
 
-ARCHITECTURES = ("cmlm", "glat")
+ARCHITECTURES = ("cmlm", "glat", "ctc")
 # They start at zero, so that the stock model's function is undisturbed until training finds a use for them.
 _NEW_INPUTS = ("embed_positions", "embed_remaining", "copy_value", "copy_query", "length_head", ".bias")
 
@@ -26,7 +26,9 @@ def convert_stock(
     It must be fine-tuned before it translates.
     """
     if architecture not in ARCHITECTURES:
-        raise ValueError(f"A stock model converts to {' or '.join(ARCHITECTURES)}, not to {architecture}.")
+        raise ValueError(
+            f"A stock model converts to one of {', '.join(ARCHITECTURES)}, not to {architecture}."
+        )
     read_weights = family_of(model).parallel_weights
     if read_weights is None:
         raise ValueError(f"T5, Marian and BART models can be converted, and {type(model).__name__} cannot.")

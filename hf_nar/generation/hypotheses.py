@@ -65,6 +65,11 @@ class Hypotheses:
         """The sentence of each row."""
         return torch.arange(len(self.canvas.tokens), device=self.canvas.tokens.device) // self.per_sentence
 
+    def written(self) -> torch.Tensor:
+        """Which positions of the canvas hold a token of the sentence."""
+        tokens = self.canvas.tokens
+        return (tokens != self.config.pad_token_id) & (tokens != self.config.eos_token_id)
+
     def refine(self, model: ParallelModel) -> None:
         source = self.source if self.per_sentence == 1 else self.source.select(self.owners)
         plan = self.options.plan(self.per_sentence, self.ranker)

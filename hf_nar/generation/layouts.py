@@ -33,3 +33,5 @@ LAYOUTS = {
         start_id=0, length_window=True, min_masks=0, banned=("pad_token_id",), scored_given_tokens=2
     ),
 }
+# Its blank is </s>.
+CTC_LAYOUT = Layout(predicts_end=True, banned=("pad_token_id", "mask_token_id"), renormalizes=True)

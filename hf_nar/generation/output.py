@@ -98,7 +98,7 @@ def output_of(
 def _kept(hypotheses: Hypotheses) -> torch.Tensor:
     """Which tokens of the canvas a sequence has before its </s>."""
     canvas, config, options = hypotheses.canvas, hypotheses.config, hypotheses.options
-    kept = (canvas.tokens != config.pad_token_id) & (canvas.tokens != config.eos_token_id)
+    kept = hypotheses.written()
     if options.remove_duplicates:
         fewer = kept & ~stray_repeats(canvas.tokens, canvas.free, hypotheses.ranker.sources)
         is_allowed = fewer.sum(dim=1) >= options.min_tokens

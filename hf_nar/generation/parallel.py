@@ -24,6 +24,7 @@ class ParallelGenerationMixin(GenerationMixin):
     """
 
     abilities: ClassVar[tuple[str, ...]] = ()  # what its training prepares it for
+    hypotheses_class: ClassVar[type[Hypotheses]] = Hypotheses
 
     @property
     def decodings(self) -> tuple[str, ...]:
@@ -58,7 +59,7 @@ class ParallelGenerationMixin(GenerationMixin):
         model: ParallelModel = self._fast(options.shortlist) if options.fast else self
         with torch.no_grad() if options.fast else evaluating(self):
             source = model.encode(*self.encoder.inputs(*read[:3])) if options.fast else self._read(*read)[0]
-            hypotheses = Hypotheses.blank(self, source, input_ids, options)
+            hypotheses = self.hypotheses_class.blank(self, source, input_ids, options)
             hypotheses.refine(model)
             if input_ids is not None and (retrieval := self._retrieval(input_ids, _lookup_texts, options)):
                 hypotheses = hypotheses.steered(model, retrieval, _rivals and model.encode(*_rivals))

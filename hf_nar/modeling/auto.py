@@ -10,6 +10,7 @@ from .base import ParallelTranslationModel
 from .ccan import CCANForConditionalGeneration
 from .cmlm import CMLMForConditionalGeneration
 from .configuration import ParallelConfig
+from .ctc import CTCForConditionalGeneration
 from .disco import DisCoForConditionalGeneration
 from .family import ParallelFamily
 from .glat import GLATForConditionalGeneration
@@ -36,6 +37,7 @@ def register() -> None:
         DisCoForConditionalGeneration,
         CCANForConditionalGeneration,
         GLATForConditionalGeneration,
+        CTCForConditionalGeneration,
     ):
         add_architecture(model)
     # No checkpoint has the base configuration, so this is found by its name alone and is nobody's default.

@@ -20,6 +20,7 @@ from ..generation.source import Source
 from . import lengths
 from .configuration import ParallelConfig
 from .encoder import Encoder
+from .glancing import UpdateCounter
 from .layers import Attention, Layer, Stack, soft_copy
 from .recording import recording
 from .sharing import SharingMixin
@@ -64,6 +65,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     copies_source_words = (
         False  # the decoder reads the source's embeddings, and not only the encoder's states
     )
+    predicts_length = True
     # Otherwise the Trainer takes the loss for one that is already divided among accumulation steps.
     accepts_loss_kwargs = False
     supports_gradient_checkpointing = True
@@ -83,7 +85,8 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         layers = [Layer(config, self._cross_attention(i)) for i in range(config.decoder_layers)]
         self.decoder = Stack(config, layers, config.count_from_end, config.conventions.start_id is not None)
         self.copy_value = nn.Linear(config.d_model, config.d_model, bias=False) if config.soft_copy else None
-        self.length_head = nn.Linear(config.d_model, lengths.class_count(config))
+        if self.predicts_length:
+            self.length_head = nn.Linear(config.d_model, lengths.class_count(config))
         self.lm_head = nn.Linear(config.d_model, config.vocab_size, bias=config.output_bias)
         self._add_modules()
         self.post_init()
@@ -127,12 +130,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             tokens, predicted = decoder_input_ids, decoder_input_ids == self.config.mask_token_id
             visible = ~predicted
         elif targets is not None:
-            tokens, free = targets, targets != pad_id
-            if not self.config.conventions.predicts_end:
-                free &= targets != self.config.eos_token_id
-            visible, predicted = (
-                self._training_view(targets, free, source) if self.training else (~free, free)
-            )
+            tokens, visible, predicted = self._view(targets, source)
         else:
             raise ValueError(
                 "forward() needs labels or decoder_input_ids. The Trainer's label_smoothing_factor takes the "
@@ -144,7 +142,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             return ParallelModelOutput(None, self.lm_head(states), source.length_logits, **layers)
         logits = self.lm_head(states) if return_logits else None
         covered = self.lm_head(states[predicted]) if logits is None else logits[predicted]
-        loss = self._loss(covered, predicted, targets, source)
+        loss = self._view_loss(covered, tokens, predicted, targets, source)
         return ParallelModelOutput(loss, logits, source.length_logits, predicted, **layers)
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
@@ -214,6 +212,24 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     def _add_modules(self) -> None:
         """Add the modules of a subclass that has parameters of its own."""
 
+    def _view(self, targets: torch.Tensor, source: Source) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
+        """What the decoder reads to learn the targets, which of that is visible, and which is predicted."""
+        free = targets != self.config.pad_token_id
+        if not self.config.conventions.predicts_end:
+            free &= targets != self.config.eos_token_id
+        return targets, *(self._training_view(targets, free, source) if self.training else (~free, free))
+
+    def _view_loss(
+        self,
+        logits: torch.Tensor,
+        tokens: torch.Tensor,
+        predicted: torch.Tensor,
+        targets: torch.Tensor,
+        source: Source,
+    ) -> torch.Tensor:
+        """The loss of a view whose decoder read `tokens`, which here are the targets themselves."""
+        return self._loss(logits, predicted, targets, source)
+
     def _training_view(
         self, targets: torch.Tensor, free: torch.Tensor, source: Source
     ) -> tuple[torch.Tensor, torch.Tensor]:
@@ -232,7 +248,8 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             summary, states = states[:, 0], states[:, 1:]
         key_values = [cast(Layer, layer).cross_attention.project(states) for layer in self.decoder.layers]
         copy_values = None if self.copy_value is None else self.copy_value(states) / self.decoder.scale
-        return Source(input_ids, real, self.length_head(summary), key_values, copy_values)
+        length_logits = self.length_head(summary) if self.predicts_length else summary[:, :0]
+        return Source(input_ids, real, length_logits, key_values, copy_values)
 
     def _read(
         self,
@@ -339,6 +356,9 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     def _init_weights(self, module: nn.Module) -> None:
         if isinstance(module, nn.Embedding):
             initialization.normal_(module.weight, std=self.config.d_model**-0.5)
+        elif isinstance(module, UpdateCounter):
+            initialization.zeros_(module.count)
+            initialization.zeros_(module.last_seen)
         else:
             super()._init_weights(module)
 

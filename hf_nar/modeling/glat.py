@@ -2,14 +2,12 @@
 
 import torch
 from torch import nn
-from transformers import initialization
 
-from ..generation.masks import lowest
 from .base import ParallelTranslationModel, Source
-from .configuration import ParallelConfig
+from .glancing import GlancingConfig, UpdateCounter, first_pass, glanced
 
 
-class GLATConfig(ParallelConfig):
+class GLATConfig(GlancingConfig):
     """The configuration of a GLAT.
 
     Args:
@@ -21,33 +19,8 @@ class GLATConfig(ParallelConfig):
     model_type = "glat"
     layouts = ("fairseq",)
 
-    glance_start: float = 0.5
-    glance_end: float = 0.3
-    glance_steps: int = 300_000
     reinject_positions: bool = True
     length_loss_weight: float = 0.05
-
-
-class UpdateCounter(nn.Module):
-    """Counts optimiser steps by watching a parameter change, since the Trainer tells a model nothing.
-
-    Counting forward passes would run fast under gradient accumulation.
-    """
-
-    count: torch.Tensor
-    last_seen: torch.Tensor
-
-    def __init__(self, size: int) -> None:
-        super().__init__()
-        self.register_buffer("count", torch.zeros((), dtype=torch.long))
-        self.register_buffer("last_seen", torch.zeros(size))
-
-    @torch.no_grad()
-    def forward(self, watched: torch.Tensor) -> torch.Tensor:
-        watched = watched.to(self.last_seen)
-        self.count += (watched != self.last_seen).any()
-        self.last_seen.copy_(watched)
-        return self.count
 
 
 class GLATForConditionalGeneration(ParallelTranslationModel):
@@ -79,21 +52,10 @@ class GLATForConditionalGeneration(ParallelTranslationModel):
     def _training_view(
         self, targets: torch.Tensor, free: torch.Tensor, source: Source
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        config, device = self.config, targets.device
-        progress = (self.updates(self.length_head.bias) / max(config.glance_steps, 1)).clamp(max=1)
-        ratio = config.glance_start + (config.glance_end - config.glance_start) * progress
-        # Drawn first, so that the generator is rewound to where the second pass starts: same dropout.
-        order = torch.rand(free.shape, device=device)
-        forked = [] if device.type == "cpu" else [device]
-        with torch.no_grad(), torch.random.fork_rng(forked, device_type=device.type):
+        updates = self.updates(self.length_head.bias)
+        order = torch.rand(free.shape, device=free.device)  # before the generator's state is kept
+        with first_pass(free.device):
             guesses = self.lm_head(self.decode(targets, ~free, source)[free]).argmax(dim=-1)
         wrong = torch.zeros_like(free).masked_scatter_(free, guesses != targets[free])
-        # The margin keeps 0.3 * 10 from rounding down to 2.
-        hidden = free & ~lowest(order, free, (ratio * wrong.sum(dim=1) + 1e-4).long())
+        hidden = free & ~glanced(self.config, updates, order, free, wrong)
         return ~hidden, hidden
-
-    def _init_weights(self, module: nn.Module) -> None:
-        if isinstance(module, UpdateCounter):
-            initialization.zeros_(module.count)
-            initialization.zeros_(module.last_seen)
-        super()._init_weights(module)

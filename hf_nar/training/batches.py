@@ -73,6 +73,13 @@ class TokenBatches:
         rows = pairs[self._bounds[batches[place] + 1] : self._bounds[batches[place]]]
         return Pairs(*self._sources.padded(rows, self._pad_id), *self._targets.padded(rows, self._pad_id))
 
+    def target_tokens(self) -> list[int]:
+        return np.unique(self._targets.tokens).tolist()
+
+    def lengths(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """How many tokens each source and each target has."""
+        return torch.from_numpy(self._sources.lengths), torch.from_numpy(self._targets.lengths)
+
     def _shuffle(self, epoch: int) -> tuple[np.ndarray, np.ndarray]:
         random = np.random.default_rng([self._seed, epoch])
         return np.argsort(self._widths + random.random(len(self._widths))), random.permutation(self.per_epoch)

@@ -13,7 +13,7 @@ from ..modeling.architectures import ARCHITECTURES
 
 _CHOICES = {
     "optimizer": ("adamw", "muon"),
-    "schedule": ("linear", "inverse_sqrt"),
+    "schedule": ("linear", "inverse_sqrt", "timed"),
     "precision": ("auto", "no", "bf16", "fp16"),
 }
 _POSITIVE = ("steps", "batch_tokens", "max_tokens", "validate_every", "average", "learning_rate")
@@ -48,6 +48,7 @@ class Recipe:
     validate_every: int = 250
     average: int = 5
     save_half: bool = False
+    shortlist: bool = False
     seed: int = 0
     model: dict[str, Any] = field(default_factory=dict)
     generation: dict[str, Any] = field(default_factory=dict)
@@ -71,13 +72,17 @@ class Recipe:
         """How many batches each process takes in one step."""
         return max(1, round(self.update_tokens / (self.batch_tokens * processes)))
 
-    def rate_share(self, step: int) -> float:
-        """The share of the peak learning rate at which step `step`, from 1, is taken."""
+    def rate_share(self, step: int, time_left: float = 1.0) -> float:
+        """The share of the peak learning rate at which step `step`, from 1, is taken.
+
+        `time_left` is the share of the run's minutes that remains.
+        """
         if step <= self.warmup_steps:
             return step / self.warmup_steps
         if self.schedule == "inverse_sqrt":
             return math.sqrt(max(self.warmup_steps, 1) / step)
-        return (self.steps - step + 1) / (self.steps - self.warmup_steps)
+        steps_left = (self.steps - step + 1) / (self.steps - self.warmup_steps)
+        return min(steps_left, time_left) if self.schedule == "timed" else steps_left
 
 
 def _architectures() -> tuple[str, ...]:

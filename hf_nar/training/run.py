@@ -14,11 +14,12 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 from ..families.codec import Codec
 from ..families.identity import ModelIdentity
 from ..families.registry import family_of
+from ..modeling.ctc import CTCConfig
 from ..text.entries import Entry
 from .batches import TokenBatches
 from .checkpoints import Checkpoints
 from .recipe import Recipe
-from .start import apply_recipe, new_model
+from .start import apply_recipe, new_model, warn_of_narrow_canvas
 from .trainer import Training, make_accelerator
 from .vocabulary import train_tokenizer
 
@@ -53,6 +54,7 @@ def train(
         del settings["architecture"], settings["vocabulary"]
     identity = settings | {
         "rate_factors": recipe.rate_factors or None,  # a record that lacks a setting holds None for it
+        "shortlist": None,  # it does not change the weights
         "training data": _text_digest(pairs),
         "validation data": _text_digest(validation),
         "starting model": model and ModelIdentity.of(model).digests["float32"],
@@ -74,7 +76,12 @@ def train(
         model.config.prefix = prefix
     codec = Codec(model, tokenizer, *languages, prefix)
     training = Training(accelerator, model, codec, recipe, validation, languages[1], checkpoints)
-    training.run(TokenBatches(pairs, codec, recipe.batch_tokens, recipe.max_tokens, recipe.seed), minutes)
+    token_batches = TokenBatches(pairs, codec, recipe.batch_tokens, recipe.max_tokens, recipe.seed)
+    if isinstance(model.config, CTCConfig):
+        warn_of_narrow_canvas(model.config, *token_batches.lengths())
+    if recipe.shortlist:
+        model.generation_config.shortlist = token_batches.target_tokens()
+    training.run(token_batches, minutes)
     steps, bleu = training.load_best()
     if not accelerator.is_main_process:
         return None

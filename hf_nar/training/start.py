@@ -1,6 +1,8 @@
 """The model that a run starts from."""
 
 import copy
+import logging
+import math
 from dataclasses import fields
 from typing import Any
 
@@ -14,8 +16,11 @@ from ..families.registry import family_of
 from ..generation.decodings import DECODINGS
 from ..generation.options import SAVED_OPTIONS, resolve_options
 from ..modeling.architectures import is_own
-from ..modeling.glat import GLATConfig
+from ..modeling.ctc import CTCConfig
+from ..modeling.glancing import GlancingConfig
 from .recipe import Recipe, check_kind
+
+logger = logging.getLogger(__name__)
 
 # About 7.5 million parameters with 8,000 tokens.
 _SMALL_MODEL = {
@@ -29,7 +34,8 @@ _SMALL_MODEL = {
     "count_from_end": True,
     "soft_copy": True,
 }
-_TUNABLE = ("dropout", "glance_", "length_loss_weight", "radius", "src_lang", "tgt_lang")
+_TUNABLE = ("dropout", "glance_", "canvas_", "length_loss_weight", "radius", "src_lang", "tgt_lang")
+_MAX_SHARE_TOO_LONG = 0.03
 
 
 def new_model(
@@ -123,9 +129,11 @@ def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:
     generation = _suitable_generation(model, recipe.generation)
     if is_parallel := family_of(model).is_parallel:
         model.config.label_smoothing = recipe.label_smoothing
-        if isinstance(model.config, GLATConfig) and "glance_steps" not in recipe.model:
+        if isinstance(model.config, GlancingConfig) and "glance_steps" not in recipe.model:
             model.config.glance_steps = recipe.steps
         resolve_options(generation, model.generation_config, model.decodings)
+    elif recipe.shortlist:
+        raise ValueError("shortlist is for parallel models.")
     for name, value in generation.items():
         if not is_parallel or name not in SAVED_OPTIONS:
             raise ValueError(f"[generation] is for parallel models, and takes {', '.join(SAVED_OPTIONS)}.")
@@ -137,3 +145,16 @@ def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:
                 f"Cannot freeze {name}: the model has {', '.join(dict(model.named_children()))}."
             )
         modules[name].requires_grad_(False)
+
+
+def warn_of_narrow_canvas(config: CTCConfig, sources: torch.Tensor, targets: torch.Tensor) -> None:
+    """Training widens the canvas for a target that is too long, and decoding cannot. Lengths count </s>."""
+    share = float((targets - 1 > config.canvas_widths(sources)).float().mean())
+    if share > _MAX_SHARE_TOO_LONG:
+        ratios = ((targets - 1 - config.canvas_margin) / sources).sort().values
+        logger.warning(
+            "%.0f%% of the targets are longer than the canvas, so such translations will lack words. "
+            "model.canvas_ratio=%s would fit 99%%.",
+            100 * share,
+            math.ceil(10 * ratios[int(0.99 * len(ratios))]) / 10,
+        )

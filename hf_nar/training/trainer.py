@@ -70,15 +70,17 @@ class Training:
         """Train until the recipe's last step, or until the time is up."""
         recipe = self._recipe
         done, earlier = (self.history[-1]["step"], self.history[-1]["seconds"]) if self.history else (0, 0.0)
-        started, losses = time.monotonic(), []
+        started, losses, time_left = time.monotonic(), [], 1.0
         hidden = None if self._accelerator.is_main_process else True
         steps = range(done + 1, recipe.steps + 1)
         for step in tqdm(
             steps, initial=done, total=recipe.steps, unit=" steps", file=sys.stderr, disable=hidden
         ):
             with sdpa_kernel(_ATTENTION_BACKENDS):
-                losses.append(self._step(step, batches))
-            is_late = minutes is not None and self._any(time.monotonic() - started > 60 * minutes)
+                losses.append(self._step(step, batches, time_left))
+            if minutes is not None:
+                time_left = self._agreed(1 - (time.monotonic() - started) / (60 * minutes))
+            is_late = time_left <= 0
             if is_late or step % recipe.validate_every == 0 or step == recipe.steps:
                 loss, losses = float(self._accelerator.reduce(torch.stack(losses).mean(), "mean")), []
                 if not math.isfinite(loss):
@@ -106,11 +108,11 @@ class Training:
         self._model.load_state_dict(self._checkpoints.average(steps[:1]))
         return steps[:1], best
 
-    def _step(self, step: int, batches: TokenBatches) -> torch.Tensor:
+    def _step(self, step: int, batches: TokenBatches, time_left: float) -> torch.Tensor:
         accelerator, recipe = self._accelerator, self._recipe
         assert recipe.learning_rate is not None
         for group in self._optimizer.param_groups:
-            group["lr"] = recipe.learning_rate * recipe.rate_share(step) * group.get("factor", 1)
+            group["lr"] = recipe.learning_rate * recipe.rate_share(step, time_left) * group.get("factor", 1)
         processes, rank = accelerator.num_processes, accelerator.process_index
         count = recipe.batches_per_process(processes)
         losses = []
@@ -155,6 +157,6 @@ class Training:
             tqdm.write(line.format(**validation), file=sys.stderr)
         self._accelerator.wait_for_everyone()
 
-    def _any(self, is_true: bool) -> bool:
-        flag = torch.tensor(float(is_true), device=self._accelerator.device)
-        return bool(self._accelerator.reduce(flag, "sum"))
+    def _agreed(self, value: float) -> float:
+        """The mean of the processes' values, so that all take the same step."""
+        return float(self._accelerator.reduce(torch.tensor(value, device=self._accelerator.device), "mean"))
