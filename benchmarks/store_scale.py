@@ -58,7 +58,7 @@ def build(arguments: argparse.Namespace, size: int, folder: Path) -> None:
 
 def first_sentence(arguments: argparse.Namespace, folder: Path, sentence: str) -> float:
     """The milliseconds of a whole `hf-nar translate`."""
-    command = [sys.executable, "-m", "hf_nar", "translate", "--fast", "--model", arguments.model]
+    command = [sys.executable, "-m", "hf_nar", "translate", "--model", arguments.model]
     clock = (lambda: sum(os.times()[2:4])) if arguments.cpu_time else time.perf_counter
     start = clock()
     subprocess.run([*command, "--memory", folder], input=sentence, text=True, capture_output=True, check=True)

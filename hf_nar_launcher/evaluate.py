@@ -19,6 +19,7 @@ def add_parser(commands: Any) -> None:
     options.add_languages(parser)
     parser.add_argument("--memory", action="append", default=[], metavar="FILE_OR_STORE")
     options.add_glossary(parser)
+    options.add_fast(parser)
     parser.add_argument("--limit", type=options.positive_int, metavar="N", help="use only the first pairs")
 
     systems = parser.add_argument_group("systems (the first is the baseline)")

@@ -26,4 +26,4 @@ def add_parser(commands: Any) -> None:
         help="entries that must have a term (default: 5, or 3 in a small memory)",
     )
     parser.add_argument("--batch-size", type=options.positive_int, metavar="N")
-    parser.add_argument("--fast", action="store_const", const=True, help="as in hf-nar translate")
+    options.add_fast(parser)

@@ -51,6 +51,15 @@ def add_device(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_fast(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--fast",
+        action=argparse.BooleanOptionalAction,
+        help="fast mode, or the model's generate(), whose output may differ a little "
+        "(default: fast mode wherever it applies)",
+    )
+
+
 def add_glossary(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--glossary",

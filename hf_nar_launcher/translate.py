@@ -30,12 +30,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument(
         "--beams", dest="num_beams", type=options.positive_int, metavar="N", help="default: the model's own"
     )
-    parser.add_argument(
-        "--fast",
-        action="store_const",
-        const=True,
-        help="faster, above all with a memory; the output may differ",
-    )
+    options.add_fast(parser)
     parser.add_argument(
         "--distributed", action="store_true", help="share the work among the processes of accelerate launch"
     )

@@ -90,7 +90,7 @@ PAIR = "--src en --tgt de"
 OUTPUT = "-o ./o --output ./o"
 COMMANDS = {
     "translate": f"INPUT {MODEL} {PAIR} {OUTPUT} --memory ./a --memory ./b --explain ./e --batch-size 1 "
-    "--beams 1 --fast --decoding one_pass --iterations 1 --length-beam 1",
+    "--beams 1 --fast --no-fast --decoding one_pass --iterations 1 --length-beam 1",
     "serve": f"{MODEL} {PAIR} --memory ./a --glossary ./g --beams 1 --host h --port 1 --api-key k "
     "--uploads ./u --settings ./s",
     "memory build": f"FILE FILE {MODEL} {PAIR} {OUTPUT} --ngram 2 --overwrite",
@@ -100,7 +100,7 @@ COMMANDS = {
     "memory remove": "STORE ID ID --source a --source b",
     "memory tune": "STORE --model ./m --device cpu --validation ./v --limit 1 --batch-size 1",
     "evaluate": f"TEST {MODEL} {PAIR} --memory ./a --limit 1 --system k=1 --hypotheses ./h --bare "
-    "--batch-size 1 --language-model ./l --contrastive ./c --json ./j --plots ./p "
+    "--fast --no-fast --batch-size 1 --language-model ./l --contrastive ./c --json ./j --plots ./p "
     "--tokenize 13a --tokenize intl --tokenize zh --tokenize ja-mecab --tokenize ko-mecab --tokenize char "
     "--tokenize moses --tokenize none",
     "train": f"DATA DATA --model ./m --prefix p {PAIR} {OUTPUT} --validation ./v --architecture cmlm "

@@ -4,6 +4,7 @@ import argparse
 import json
 import sys
 from functools import cache
+from importlib.metadata import version
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -84,9 +85,12 @@ def _measure(
     if name := arguments.language_model:
         judge = AutoModelForCausalLM.from_pretrained(name), options.load_tokenizer(name)
         judge[0].to(first.model.device if first else arguments.device or "cpu")
+    fast = bool(arguments.fast) if arguments.bare else arguments.fast
+    systems = dict(systems)
     for name, system in systems.items():
         try:
-            system.translate([min(sources, key=len)], 1, arguments.bare)
+            systems[name] = system.in_mode(fast)
+            systems[name].translate([min(sources, key=len)], 1, arguments.bare)
         except TypeError as error:
             raise ValueError(f"A value in the system '{name}' is of the wrong kind: {error}") from error
     with_memory = {name: system for name, system in systems.items() if system.store is not None}
@@ -102,6 +106,8 @@ def _measure(
     outputs |= {f"file {name}" if name in outputs else name: Output(texts) for name, texts in given.items()}
     report = comparison.score(test, outputs, first.tokens if first else str.split)
     for name, result in report["systems"].items():
+        if name in systems:
+            result["mode"] = systems[name].mode
         if bands:
             result |= comparison.by_match(test, result["translations"], bands)
         if glossary:
@@ -110,9 +116,22 @@ def _measure(
             result |= comparison.memory_measures(test, with_memory[name])
         if arguments.language_model:
             result |= comparison.perplexity(result["translations"], *judge)
+    if systems:
+        report["signatures"]["hf-nar"] = _signature(list(systems.values()), arguments.bare)
     if arguments.language_model:
         report["systems"]["references"] = comparison.perplexity(references, *judge)
     return report
+
+
+def _signature(systems: list[System], bare: bool) -> str:
+    """How the translations were made, in the form of sacreBLEU's signatures."""
+    fields = {
+        "mode": {system.mode for system in systems},
+        "pipeline": {"no" if bare else "yes"},
+        "device": {system.model.device.type for system in systems},
+        "version": {version("hf-nar")},
+    }
+    return "|".join(f"{name}:{'+'.join(sorted(values))}" for name, values in fields.items())
 
 
 def _check(arguments: argparse.Namespace, wanted: list[dict[str, Any]]) -> None:

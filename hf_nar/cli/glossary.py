@@ -3,10 +3,11 @@
 import argparse
 import sys
 from pathlib import Path
+from typing import Any
 
 from ..evaluation.extraction import extract_terms, proposal_table
 from ..formats.writing import is_stream, write_whole
-from ..pipeline.setup import Setup
+from ..pipeline.setup import DEFAULT_BATCH_SIZE, Setup
 from ..retrieval.store import find_store, read_memories
 from . import options
 
@@ -27,7 +28,8 @@ def extract(arguments: argparse.Namespace) -> None:
         raise ValueError(f"Reading {first} needs both languages: give --src and --tgt.")
     entries = read_memories([first if store is None else store, *others], *languages)
     setup = Setup.of(*options.load_model(arguments), *languages, arguments.prefix)
-    settings = {name: value for name in ("batch_size", "fast") if (value := getattr(arguments, name))}
+    settings: dict[str, Any] = {"batch_size": arguments.batch_size or DEFAULT_BATCH_SIZE}
+    settings |= options.mode(arguments, setup)
 
     def translate(sources: list[str]) -> list[str]:
         _say(f"Translating {len(sources)} sentences, to see which terms the model has.")

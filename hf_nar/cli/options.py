@@ -2,6 +2,7 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
 import torch
 from safetensors import SafetensorError
@@ -11,6 +12,7 @@ from ..families.loading import AutoModelForTranslation, naming_hub_obstacles, su
 from ..families.processes import Processes
 from ..formats.drafts import WithDrafts
 from ..formats.files import is_hub_name
+from ..pipeline.setup import Setup
 
 _MIN_VOCABULARY = 2
 
@@ -32,6 +34,11 @@ def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrain
         raise ValueError(f"The weights of {name} are damaged: {error}") from error
     suit_precision(model.to(device))
     return model, load_tokenizer(name)
+
+
+def mode(arguments: argparse.Namespace, setup: Setup, **generate_options: Any) -> dict[str, bool]:
+    """`fast` as the command gives it or, by default, wherever it applies."""
+    return {"fast": setup.suits_fast_mode(**generate_options) if arguments.fast is None else arguments.fast}
 
 
 def take_drafts(arguments: argparse.Namespace) -> None:

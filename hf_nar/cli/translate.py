@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 _WARNINGS_REMAIN = 3  # as an exit code, apart from 1 for an error and 2 for wrong usage
 
 # The pipeline's name for each option that is passed on as it is.
-_DECODING_OPTIONS = ("batch_size", "num_beams", "fast", "decoding", "num_iterations", "length_beam_size")
+_DECODING_OPTIONS = ("batch_size", "num_beams", "decoding", "num_iterations", "length_beam_size")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -139,7 +139,7 @@ class _Models:
             self._translate(languages, earlier)
         setup, ranked = self._prepare(languages)[0], [[self._to_explain[languages, one]] for one in sources]
         texts = [source.text for source in sources]
-        return [best for best, *_ in explain(setup, texts, ranked, **self._options)]
+        return [best for best, *_ in explain(setup, texts, ranked, **self._options_for(setup))]
 
     def _prepare(self, languages: Languages) -> tuple[Setup, Worker]:
         if languages not in self._ready:
@@ -147,9 +147,8 @@ class _Models:
                 *self._load(), *languages, self._arguments.prefix, self._memory, self._arguments.glossary
             )
             # A job that ran out of memory resumes with smaller batches.
-            digest = fingerprint(
-                setup, self._arguments.prefix, sorted((self._options | {"batch_size": 0}).items())
-            )
+            settings = self._options_for(setup) | {"batch_size": 0}
+            digest = fingerprint(setup, self._arguments.prefix, sorted(settings.items()))
             self._ready[languages] = (
                 setup,
                 Worker(
@@ -158,9 +157,13 @@ class _Models:
             )
         return self._ready[languages]
 
+    def _options_for(self, setup: Setup) -> dict[str, Any]:
+        """The options with the mode that is in fact used, so that a job is never resumed in another."""
+        return self._options | options.mode(self._arguments, setup, **self._options)
+
     def _translate_here(self, languages: Languages, sources: list[Source]) -> list[Translation]:
         setup, (texts, usages) = self._prepare(languages)[0], zip(*sources, strict=True)
-        return [best for best, *_ in setup.translate(texts, usages=usages, **self._options)]
+        return [best for best, *_ in setup.translate(texts, usages=usages, **self._options_for(setup))]
 
     def _translate(self, languages: Languages, sources: list[Source]) -> list[Translation]:
         translations = self.spreader.map(languages, sources)

@@ -57,6 +57,24 @@ class System:
     def codec(self) -> Codec:
         return Codec(self.model, self.tokenizer, *self.languages, self.prefix)
 
+    @property
+    def setup(self) -> Setup:
+        return Setup(self.model, self.codec, self.languages, self.store, self.glossary)
+
+    @property
+    def mode(self) -> str:
+        """What decodes. A stock model that fast mode cannot serve gets `generate()`, whatever was asked."""
+        is_fast = self.options.get("fast") and (self.codec.family.is_parallel or self._suits_fast_mode)
+        return "fast" if is_fast else "generate"
+
+    @property
+    def _suits_fast_mode(self) -> bool:
+        return self.setup.suits_fast_mode(self.knn_config, **self.options)
+
+    def in_mode(self, fast: bool | None) -> "System":
+        """The system with `fast`, unless it has its own. None is fast mode wherever it applies."""
+        return replace(self, options={"fast": self._suits_fast_mode if fast is None else fast} | self.options)
+
     def tokens(self, text: str) -> list[str]:
         return list(map(str, self.codec.encode_targets([text])[0][:-1]))
 
@@ -65,8 +83,9 @@ class System:
             return run_bare(
                 self.model, self.codec, sources, batch_size, self.store, self.knn_config, **self.options
             )
-        setup = Setup(self.model, self.codec, self.languages, self.store, self.glossary)
-        return run_pipeline(setup, sources, batch_size=batch_size, knn_config=self.knn_config, **self.options)
+        return run_pipeline(
+            self.setup, sources, batch_size=batch_size, knn_config=self.knn_config, **self.options
+        )
 
     def force(self, pairs: Sequence[tuple[str, str]], **changed: Any) -> Forced:
         if self.store is None:

@@ -14,6 +14,7 @@ _TABLES = {
         ("bleu_p", "p", ".3f"),
         ("chrf", "chrF", ".2f"),
         ("chrf_p", "p", ".3f"),
+        ("mode", "mode", ""),
         ("milliseconds", "ms a sentence", ".1f"),
         ("mean_passes", "passes", ".2f"),
         ("flagged", "flagged", ".1%"),

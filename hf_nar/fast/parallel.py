@@ -30,12 +30,21 @@ def fast_model(model: PreTrainedModel, shortlist: Sequence[int] | None) -> "Fast
     """The stand-in for a parallel model. It is made on first use, and again if the weights change or move."""
     state = weights_state(model)
     if model not in _made or _made[model][0] != state:
-        if type(model.lm_head) is not nn.Linear or len({p.device for p in model.parameters()}) > 1:
+        if not _is_plain(model):
             raise ValueError("fast=True needs a model that is on one device, with a plain output layer.")
         kind = {"cpu": CpuEngine, "cuda": CudaEngine}.get(model.device.type, HalfEngine)
         _made[model] = state, kind(model)
     engine = _made[model][1]
     return FastModel(engine, engine.head(shortlist))
+
+
+def suits_fast_mode(model: PreTrainedModel) -> bool:
+    """Whether fast mode is safe unasked. A user's own class may need more of a layer than a twin has."""
+    return type(model).__module__.startswith("hf_nar.") and _is_plain(model)
+
+
+def _is_plain(model: PreTrainedModel) -> bool:
+    return type(model.lm_head) is nn.Linear and len({p.device for p in model.parameters()}) == 1
 
 
 class Head:

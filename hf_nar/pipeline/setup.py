@@ -20,6 +20,7 @@ from ..retrieval.store import Store, check_languages, with_stores_open
 from ..text.terms import Glossary
 from ..text.usage import Usage
 from .backends.backend import Task
+from .backends.choice import fast_mode_applies
 from .translation import Translation
 from .translator import Translator
 
@@ -89,6 +90,11 @@ class Setup:
 
     def without_memory(self) -> "Setup":
         return replace(self, store=None)
+
+    def suits_fast_mode(self, knn_config: KNNConfig | None = None, **generate_options: Any) -> bool:
+        """Whether `translate` can use fast mode with these options, as the commands then do by default."""
+        generate_options.pop("batch_size", None)
+        return fast_mode_applies(Task(self.model, self.codec, self.store, knn_config, generate_options))
 
     @torch.no_grad()
     def translate(

@@ -120,6 +120,7 @@ def defaults(study: Study, job: str) -> None:
         )
         command = [
             "translate",
+            "--no-fast",
             source,
             "-o",
             target,

@@ -177,12 +177,19 @@ def test_a_resumed_update_keeps_a_finished_documents_warnings(translate, seen):
     assert (code, errors.count("Check de/a.json: left a untranslated")) == (3, 1)
 
 
-@pytest.mark.parametrize("change", [["--beams", 2], ["--memory", "m.csv"]])
+@pytest.mark.parametrize("change", [["--beams", 2], ["--memory", "m.csv"], ["--no-fast"]])
 def test_a_job_with_other_settings_starts_afresh(translate, seen, change):
     write({"a.txt": "b\nc\nstop\n", "m.csv": "en,de\nx,y\n"})
     translate("a.txt", "-o", "b.txt")
     assert translate("a.txt", "-o", "b.txt", *change)[0] == 0
     assert seen == ["b", "c", "b", "c", "stop"]
+
+
+def test_a_job_resumes_in_the_same_mode_by_another_name(translate, seen):
+    write({"a.txt": "b\nc\nstop\n"})
+    translate("a.txt", "-o", "b.txt")
+    assert translate("a.txt", "-o", "b.txt", "--fast")[0] == 0
+    assert seen == ["b", "c", "stop"]
 
 
 @pytest.mark.parametrize("before", [{}, {"a.yml": "old"}])

@@ -7,6 +7,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from hf_nar import Datastore
 from hf_nar.evaluation.lineup import parse_settings
+from hf_nar.modeling import base
 from hf_nar.retrieval import storage
 from tests.tiny import LANGUAGES, parallel_model, toy_pairs, word_tokenizer
 
@@ -65,6 +66,30 @@ def test_each_system_is_decoded_with_its_own_options(evaluate):
     wanted = [f"--system=decoding=mask_predict, num_iterations={passes}" for passes in (2, 5)]
     systems, _, _ = evaluate("test.tsv", "--model", "cmlm", *EN_DE, "--bare", *wanted)
     assert [system["mean_passes"] for system in systems.values()] == [2, 5]
+
+
+@pytest.mark.parametrize(
+    ("flags", "modes", "signature"),
+    [
+        ([], ["fast"], "mode:fast|pipeline:yes"),
+        (["--no-fast"], ["generate"], "mode:generate|pipeline:yes"),
+        (["--bare"], ["generate"], "mode:generate|pipeline:no"),
+        (["--system=default", "--system=fast=false"], ["fast", "generate"], "mode:fast+generate|"),
+    ],
+)
+def test_the_mode_is_that_of_translate_and_is_named(evaluate, monkeypatch, flags, modes, signature):
+    made, fast_model = [], base.fast_model
+    monkeypatch.setattr(base, "fast_model", lambda *given: made.append(given) or fast_model(*given))
+    systems, out, _ = evaluate("test.tsv", "--model", "cmlm", *EN_DE, *flags)
+    assert [system["mode"] for system in systems.values()] == modes
+    assert bool(made) == ("fast" in modes)
+    assert f"hf-nar: {signature}" in out
+
+
+def test_a_system_that_fast_mode_cannot_serve_is_not_called_fast(evaluate, model_folder):
+    system = "--system=no_repeat_ngram_size=2,max_new_tokens=4"
+    systems, _, _ = evaluate("test.tsv", "--model", model_folder, *EN_DE, "--fast", system)
+    assert [system["mode"] for system in systems.values()] == ["generate"]
 
 
 def test_word_senses_are_scored_with_the_memory_and_without(evaluate, model_folder, tmp_path):

@@ -7,10 +7,12 @@ import pytest
 import torch
 from transformers import pipeline
 
-from hf_nar import Datastore, KNNLogitsProcessor
+from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
 from hf_nar.fast import weights
 from hf_nar.pipeline.backends import lean
+from hf_nar.pipeline.backends.choice import backend_for
 from hf_nar.pipeline.backends.stock import StockBackend
+from hf_nar.pipeline.setup import Setup
 from hf_nar.retrieval.keys import KeyMaker
 from hf_nar.retrieval.memory import TranslationMemory
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES, parallel_model, toy_pairs, word_tokenizer
@@ -130,9 +132,63 @@ def test_a_parallel_model_gets_the_option(monkeypatch):
     assert seen == [True]
 
 
-def test_the_command_line_has_it(cli, model_folder, tmp_path, monkeypatch):
-    monkeypatch.setattr(StockBackend, "decode", None)
-    (tmp_path / "input.txt").write_text("red dog\n\ngreen tree\n")
-    arguments = ["--model", model_folder, "--src", "en", "--tgt", "de", "--device", "cpu", "--fast"]
-    code, output, _ = cli("translate", tmp_path / "input.txt", *arguments)
-    assert (code, [bool(line) for line in output.splitlines()]) == (0, [True, False, True])
+@pytest.fixture
+def decoded_by(monkeypatch):
+    """The modes in which sentences have been decoded, retries aside."""
+    seen = set()
+
+    def spy(task):
+        backend = backend_for(task)
+        is_fast = task.options["fast"] if task.codec.family.is_parallel else type(backend) is not StockBackend
+        if not task.is_retry:
+            seen.add("fast" if is_fast else "generate")
+        return backend
+
+    monkeypatch.setattr("hf_nar.pipeline.decoder.backend_for", spy)
+    return seen
+
+
+@pytest.fixture
+def command(cli, tmp_path):
+    def run(model, tokenizer, *flags):
+        for part in (model, tokenizer):
+            part.save_pretrained(tmp_path / "model")
+        (tmp_path / "input.txt").write_text("red dog\n\ngreen tree\n")
+        arguments = ["--model", tmp_path / "model", "--src", "en", "--tgt", "de", "--device", "cpu", *flags]
+        code, output, errors = cli("translate", tmp_path / "input.txt", *arguments)
+        assert (code, len(output.splitlines())) == (0, 3), errors
+
+    return run
+
+
+@pytest.mark.parametrize("family", ["marian", "glat"])
+@pytest.mark.parametrize(
+    ("flags", "mode"), [(["--batch-size", 2], "fast"), (["--fast"], "fast"), (["--no-fast"], "generate")]
+)
+def test_the_command_is_fast_unless_told_not_to_be(stock, command, decoded_by, family, flags, mode):
+    command(*((parallel_model(family), word_tokenizer()) if family == "glat" else stock(family)), *flags)
+    assert decoded_by == {mode}
+
+
+@pytest.mark.parametrize("flags", [[], ["--fast"]])
+def test_where_it_does_not_apply_only_a_command_that_asked_warns(stock, command, decoded_by, warnings, flags):
+    command(*stock("fsmt"), *flags)
+    assert (decoded_by, bool(warnings)) == ({"generate"}, bool(flags))
+
+
+def test_a_users_own_parallel_class_is_not_made_fast_unasked():
+    model = parallel_model("cmlm")
+    assert Setup.of(model, word_tokenizer(), "en", "de").suits_fast_mode()
+    model.__class__ = type("Mine", (type(model),), {"__module__": __name__})
+    assert not Setup.of(model, word_tokenizer(), "en", "de").suits_fast_mode()
+
+
+@pytest.mark.parametrize(
+    ("beams", "config", "mode"),
+    [(3, None, "generate"), (1, None, "fast"), (3, KNNConfig(beam_update=False), "fast")],
+)
+def test_a_beam_update_is_left_to_generate(stock, decoded_by, warnings, beams, config, mode):
+    store = Datastore.build(*stock("marian"), PAIRS[:2], **LANGUAGES, ngram=2)
+    make(*stock("marian"), memory=store, num_beams=beams, knn_config=config, fast=True)(SOURCES[0])
+    assert decoded_by == {mode}
+    assert any("beam update" in warning for warning in warnings) == (mode == "generate")

@@ -2,6 +2,7 @@
 
 import logging
 from functools import cache
+from typing import Any
 
 from ...fast.loop import LeanLoop, obstacle
 from ...retrieval.keys import KeyMaker
@@ -45,12 +46,25 @@ def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:
     is_fast = bool(task.options.get("fast"))
     if not (is_fast or task.is_retry):
         return None
-    options = task.model.generation_config.to_diff_dict() | search.options
-    if reason := obstacle(task.model, task.codec, options):
+    if reason := lean_obstacle(task, search):
         if is_fast:
             _warn_once(f"The fast loop does not support {reason}, so generate() is used at its usual speed.")
         return None
+    options = _options(task, search)
     loop = LeanLoop(
         task.model, task.codec, task.store, task.knn_config, options, packed=is_fast, drafts=is_fast
     )
     return LeanBackend(task, search, loop)
+
+
+def lean_obstacle(task: Task, search: StockSearch) -> str | None:
+    """What the loop cannot serve of this model, search and memory, if anything."""
+    if task.store is not None and search.beams > 1:
+        settings = task.store.settings(task.knn_config)
+        if settings.beam_update and settings.weight:
+            return "this memory's beam update"
+    return obstacle(task.model, task.codec, _options(task, search))
+
+
+def _options(task: Task, search: StockSearch) -> dict[str, Any]:
+    return task.model.generation_config.to_diff_dict() | search.options
