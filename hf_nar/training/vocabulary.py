@@ -1,11 +1,11 @@
-"""Training a tokenizer that can spell any text."""
+"""A new model's tokenizer: one that is trained to spell any text, or a part of a teacher's."""
 
 import json
 from collections import Counter
 from collections.abc import Sequence
 
 from tokenizers import Regex, Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
-from transformers import PreTrainedTokenizerFast
+from transformers import PreTrainedTokenizerBase, PreTrainedTokenizerFast
 
 _SPECIALS = {
     "bos_token": "<s>",
@@ -43,11 +43,44 @@ def train_tokenizer(texts: Sequence[str], size: int) -> PreTrainedTokenizerFast:
     learnt = json.loads(learner.to_str())["model"]
     merges = [tuple(merge) for merge in learnt["merges"]]
     backend = _with_model(models.BPE(learnt["vocab"], merges, unk_token="<unk>", byte_fallback=True))
-    backend.post_processor = processors.TemplateProcessing(
-        "$A </s>", special_tokens=[("</s>", learnt["vocab"]["</s>"])]
-    )
     backend.decoder = decoders.Sequence(
         [decoders.Replace("▁", " "), decoders.ByteFallback(), decoders.Fuse(), decoders.Strip(left=1)]
+    )
+    return _finished(backend)
+
+
+def trim_tokenizer(
+    tokenizer: PreTrainedTokenizerBase, texts: Sequence[str], size: int
+) -> PreTrainedTokenizerBase:
+    """A tokenizer with the `size` tokens of `tokenizer` that `texts` use most, and its single characters.
+
+    It splits a word as before if it has kept the word's tokens. Only a Unigram model, such as T5's, can lose
+    tokens so, and any other tokenizer is returned whole.
+    """
+    whole = getattr(tokenizer, "backend_tokenizer", None)
+    if whole is None or not isinstance(whole.model, models.Unigram):
+        return tokenizer
+    counts: Counter[str] = Counter()
+    for word, count in Counter(word for text in texts for word in text.split()).items():
+        for token in whole.encode(word, add_special_tokens=False).tokens:
+            counts[token] += count
+    kept, specials = {token for token, _ in counts.most_common(size)}, list(_SPECIALS.values())
+    pieces = [
+        (piece, score)
+        for piece, score in json.loads(whole.to_str())["model"]["vocab"]
+        if (piece in kept or len(piece) == 1) and piece not in specials
+    ]
+    backend = Tokenizer(
+        models.Unigram([(token, 0.0) for token in specials] + pieces, specials.index("<unk>"))
+    )
+    for part in ("normalizer", "pre_tokenizer", "decoder"):
+        setattr(backend, part, getattr(whole, part))
+    return _finished(backend)
+
+
+def _finished(backend: Tokenizer) -> PreTrainedTokenizerFast:
+    backend.post_processor = processors.TemplateProcessing(
+        "$A </s>", special_tokens=[("</s>", backend.token_to_id("</s>"))]
     )
     return PreTrainedTokenizerFast(
         tokenizer_object=backend, model_input_names=["input_ids", "attention_mask"], **_SPECIALS
