@@ -15,6 +15,13 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)  # tiny models are faster so
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _cache_folder(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_NAR_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def stock(tmp_path_factory):
     """stock(family) gives a model and its tokenizer, which tests must not change."""

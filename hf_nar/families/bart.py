@@ -5,61 +5,55 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.nn import functional
 from transformers import PreTrainedModel
 
 from .family import Family, logits_bias
-from .weights import Block, Function, Fuse, Layer, ParallelWeights, Stack, Weights, named
+from .weights import Block, Layer, Linear, Norm, ParallelWeights, Places, Stack, Weights, named
 
 
-def plain_weights(model: PreTrainedModel, fuse: Fuse) -> Weights:
-    def norm(module: nn.LayerNorm | None) -> Function:
-        if module is None:
-            return lambda states: states
-        weight, bias = module.weight.float(), module.bias.float()
-        return lambda states: functional.layer_norm(states, weight.shape, weight, bias, module.eps)
-
+def plain_weights(model: PreTrainedModel) -> Weights:
     def layer(module: Any) -> Layer:
-        own, widen, activate = module.self_attn, fuse(module.fc1), module.activation_fn
-        attention = Block(
-            norm(module.self_attn_layer_norm), fuse(own.q_proj, own.k_proj, own.v_proj), fuse(own.out_proj)
-        )
-        feed_forward = Block(norm(module.final_layer_norm), lambda x: activate(widen(x)), fuse(module.fc2))
+        own = module.self_attn
+        projections = Linear.of(own.q_proj, own.k_proj, own.v_proj)
+        attention = Block(Norm.of(module.self_attn_layer_norm), projections, Linear.of(own.out_proj))
+        feed_forward = Block(Norm.of(module.final_layer_norm), Linear.of(module.fc1), Linear.of(module.fc2))
         if not hasattr(module, "encoder_attn"):
             return Layer(attention, feed_forward)
         cross = module.encoder_attn
         cross_attention = Block(
-            norm(module.encoder_attn_layer_norm), fuse(cross.q_proj), fuse(cross.out_proj)
+            Norm.of(module.encoder_attn_layer_norm), Linear.of(cross.q_proj), Linear.of(cross.out_proj)
         )
-        return Layer(attention, feed_forward, cross_attention, fuse(cross.k_proj, cross.v_proj))
+        return Layer(attention, feed_forward, cross_attention, Linear.of(cross.k_proj, cross.v_proj))
 
     def stack(module: Any) -> Stack:
-        embedding, places = module.embed_tokens, module.embed_positions
-        scale = getattr(module, "embed_scale", 1.0)  # only Marian's embedding does not scale itself
-        if hasattr(places, "weights"):
-            table = places.weights[places.padding_idx + 1 :]
-        else:
-            table = places.weight[getattr(places, "offset", 0) :]
-        normalise = norm(getattr(module, "layernorm_embedding", None))
+        norm_first, attention = hasattr(module, "layer_norm"), module.layers[0].self_attn
         return Stack(
-            lambda tokens, positions: normalise(embedding(tokens).float() * scale + table[positions]),
             [layer(one) for one in module.layers],
-            norm(getattr(module, "layer_norm", None)),
-            module.layers[0].self_attn.num_heads,
-            lambda offsets: torch.zeros(*offsets.shape, 1, device=offsets.device),
+            Norm.of(module.layer_norm) if norm_first else None,
+            norm_first,
+            model.config.activation_function,
+            attention.num_heads,
+            attention.scaling,
         )
 
+    def places(module: Any) -> Places:
+        embedding, positions = module.embed_tokens, module.embed_positions
+        scale = getattr(module, "embed_scale", 1.0)  # only Marian's embedding does not scale itself
+        if hasattr(positions, "weights"):
+            table = positions.weights[positions.padding_idx + 1 :]
+        else:
+            table = positions.weight[getattr(positions, "offset", 0) :]
+        norm = Norm.of(module.layernorm_embedding) if hasattr(module, "layernorm_embedding") else None
+
+        def embed(tokens: torch.Tensor, depths: torch.Tensor) -> torch.Tensor:
+            states = embedding(tokens).float() * scale + table[depths]
+            return norm(states) if norm else states
+
+        return Places(embed, lambda offsets: torch.zeros(*offsets.shape, 1, device=offsets.device))
+
     encoder, decoder = model.get_encoder(), model.get_decoder()
-    bias = logits_bias(model)
-    return Weights(
-        stack(encoder),
-        stack(decoder),
-        fuse(model.lm_head, bias=bias),
-        model.lm_head.weight,
-        bias,
-        attention_scale=None,
-        norm_first=hasattr(decoder, "layer_norm"),
-    )
+    output = Linear.of(model.lm_head)._replace(bias=logits_bias(model))
+    return Weights(stack(encoder), stack(decoder), places(encoder), places(decoder), output)
 
 
 def bart_layer_parts(stack: Any) -> Iterator[tuple[str, nn.Module]]:

@@ -11,7 +11,7 @@ from transformers import PreTrainedConfig, PreTrainedModel, PreTrainedTokenizerB
 from .directions import Direction, usual_direction
 from .forcing import Pairs, label_log_probs, teacher_force
 from .logits import is_plain, scan_vocabulary
-from .weights import Fuse, ParallelWeights, Weights
+from .weights import ParallelWeights, Weights
 
 IGNORED_LABEL = -100
 
@@ -104,7 +104,7 @@ class Family:
         )
 
     # A family that has it can use the lean loop.
-    plain_weights: Callable[[PreTrainedModel, Fuse], Weights] | None = None
+    plain_weights: Callable[[PreTrainedModel], Weights] | None = None
     # A family that has it converts to a parallel model, of up to so many positions.
     parallel_weights: Callable[[PreTrainedModel, int], ParallelWeights] | None = None
 

@@ -3,41 +3,37 @@
 from typing import Any
 
 import torch
-from torch.nn import functional
 from transformers import PreTrainedModel
 
 from .family import Family
-from .weights import Block, Function, Fuse, Layer, ParallelWeights, Stack, Weights, named
+from .weights import Block, Layer, Linear, Norm, ParallelWeights, Places, Stack, Weights, named
 
 
-def _plain_weights(model: PreTrainedModel, fuse: Fuse) -> Weights:
-    def norm(module: Any, factor: float = 1.0) -> Function:
-        weight = module.weight.float() * factor
-        return lambda states: functional.rms_norm(states, weight.shape, weight, module.variance_epsilon)
+def _plain_weights(model: PreTrainedModel) -> Weights:
+    config = model.config
+
+    def norm(module: Any, factor: float = 1.0) -> Norm:
+        return Norm(module.weight.detach().float() * factor, None, module.variance_epsilon)
 
     def feed_forward(module: Any) -> Block:
         dense = module.DenseReluDense
-        is_gated = hasattr(dense, "wi_0")
-        widen = fuse(dense.wi_0, dense.wi_1) if is_gated else fuse(dense.wi)
-
-        def first(states: torch.Tensor) -> torch.Tensor:
-            if not is_gated:
-                return dense.act(widen(states))
-            gates, values = widen(states).chunk(2, dim=-1)
-            return dense.act(gates) * values
-
-        return Block(norm(module.layer_norm), first, fuse(dense.wo))
+        widen = Linear.of(dense.wi_0, dense.wi_1) if hasattr(dense, "wi_0") else Linear.of(dense.wi)
+        return Block(norm(module.layer_norm), widen, Linear.of(dense.wo))
 
     def layer(parts: Any) -> Layer:
         own = parts[0].SelfAttention
-        attention = Block(norm(parts[0].layer_norm), fuse(own.q, own.k, own.v), fuse(own.o))
+        attention = Block(norm(parts[0].layer_norm), Linear.of(own.q, own.k, own.v), Linear.of(own.o))
         if len(parts) == 2:
             return Layer(attention, feed_forward(parts[1]))
         cross = parts[1].EncDecAttention
-        cross_attention = Block(norm(parts[1].layer_norm), fuse(cross.q), fuse(cross.o))
-        return Layer(attention, feed_forward(parts[2]), cross_attention, fuse(cross.k, cross.v))
+        cross_attention = Block(norm(parts[1].layer_norm), Linear.of(cross.q), Linear.of(cross.o))
+        return Layer(attention, feed_forward(parts[2]), cross_attention, Linear.of(cross.k, cross.v))
 
     def stack(module: Any, factor: float) -> Stack:
+        layers, final_norm = [layer(one.layer) for one in module.block], norm(module.final_layer_norm, factor)
+        return Stack(layers, final_norm, True, config.dense_act_fn, config.num_heads, attention_scale=1.0)
+
+    def places(module: Any) -> Places:
         first, embedding = module.block[0].layer[0].SelfAttention, module.embed_tokens
 
         def bias(offsets: torch.Tensor) -> torch.Tensor:
@@ -45,16 +41,11 @@ def _plain_weights(model: PreTrainedModel, fuse: Fuse) -> Weights:
             buckets = first._relative_position_bucket(offsets, not first.is_decoder, *sizes)  # noqa: SLF001
             return first.relative_attention_bias(buckets).float()
 
-        layers = [layer(block.layer) for block in module.block]
-        finish = norm(module.final_layer_norm, factor)
-        return Stack(lambda tokens, _: embedding(tokens).float(), layers, finish, first.n_heads, bias)
+        return Places(lambda tokens, _: embedding(tokens).float(), bias)
 
-    config = model.config
     factor = config.d_model**-0.5 if config.model_type == "t5" and config.scale_decoder_outputs else 1.0
     stacks = stack(model.encoder, 1.0), stack(model.decoder, factor)
-    return Weights(
-        *stacks, fuse(model.lm_head), model.lm_head.weight, None, attention_scale=1.0, norm_first=True
-    )
+    return Weights(*stacks, places(model.encoder), places(model.decoder), Linear.of(model.lm_head))
 
 
 def _parallel_weights(model: PreTrainedModel, max_tokens: int) -> ParallelWeights:

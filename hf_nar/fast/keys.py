@@ -1,40 +1,41 @@
-"""Computing the keys that a store lacks with the lean loop's weights."""
+"""Computing the keys that a store lacks with the lean loop's engine."""
 
 from weakref import WeakKeyDictionary
 
 import torch
 
-from ..families.weights import Weights
 from ..retrieval.keys import KeyMaker
 from ..retrieval.retriever import Retriever
-from .passes import Rows, TreeDecoder
+from .cpu.threads import torch_on_one_thread
+from .tree import Engine, Rows, Tree
 
 _made: WeakKeyDictionary[KeyMaker, "LeanKeyMaker"] = WeakKeyDictionary()
 
 
 class LeanKeyMaker(KeyMaker):
-    """Computes keys with the lean loop's weights.
+    """Computes keys with the lean loop's engine.
 
     Its keys carry int8's noise, so they have a cache of their own and are never saved.
     """
 
-    def __init__(self, retriever: Retriever, ngram: int, weights: Weights) -> None:
+    def __init__(self, retriever: Retriever, ngram: int, engine: Engine) -> None:
         super().__init__(retriever.model, retriever.codec, ngram)
-        self.weights = weights
+        self.engine = engine
 
+    @torch_on_one_thread()
     def _force(self, sources: list[list[int]], targets: list[list[int]]) -> tuple[torch.Tensor, torch.Tensor]:
         device, lengths = self.model.device, [len(target) for target in targets]
         rows = Rows(lengths, device)
         inputs = [token for target in targets for token in (self.codec.start_id, *target[:-1])]
         paths = [list(range(end + 1)) for length in lengths for end in range(length)]
-        states, padded = TreeDecoder(self.weights, sources, max(lengths), device).run(rows, inputs, paths, 1)
+        states = self.engine.start(sources, max(lengths)).run(Tree(rows, inputs, paths))
         labels = torch.tensor([token for target in targets for token in target], device=device)
-        log_probs = self.weights.output(states).log_softmax(dim=-1).gather(-1, labels[:, None])
-        return padded, rows.padded(log_probs[:, 0])
+        log_probs = self.engine.logits(states).log_softmax(dim=-1).gather(-1, labels[:, None])
+        return rows.padded(states), rows.padded(log_probs[:, 0])
 
 
-def key_maker_for(retriever: Retriever, ngram: int, weights: Weights) -> LeanKeyMaker:
+def key_maker_for(retriever: Retriever, ngram: int, engine: Engine) -> LeanKeyMaker:
     maker = retriever.maker  # which outlasts the store's edits
-    if maker not in _made or _made[maker].weights is not weights:
-        _made[maker] = LeanKeyMaker(retriever, ngram, weights)
+    if maker not in _made or _made[maker].engine is not engine:
+        _made[maker] = LeanKeyMaker(retriever, ngram, engine)
     return _made[maker]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from itertools import repeat
 from typing import Any, NamedTuple
 
@@ -19,11 +20,13 @@ from ..retrieval.retriever import Retrieval
 from ..retrieval.store import Store
 from ..retrieval.votes import Votes
 from .beams import Beams, Node, Search
+from .cpu.stock import CpuEngine
+from .cpu.threads import torch_on_one_thread
 from .drafts import Drafter, Guesser, Propose, Together
+from .engines import engine_of, is_supported
 from .keys import key_maker_for
-from .passes import Rows, TreeDecoder
 from .shortlist import MIN_SIMILARITY, shortlist_for
-from .weights import Precision, is_supported, weights_of
+from .tree import NgramQueries, Rows, Tree, TreeDecoder
 
 # In nats. A memory makes the scores sharp, so fewer beams are worth keeping.
 _MARGIN = 1.0
@@ -98,18 +101,15 @@ class LeanLoop:
             store.check_model(model)
         self._device, self._codec = model.device, codec
         self._memory = None if store is None else (store.retriever_for(model), store.settings(knn_config))
-        precision: Precision = "own"
-        if packed and not exact and model.device.type == "cpu":
-            # int8 can cost half a point of BLEU, which only a memory makes up for.
-            precision = "float16" if store is None else "int8"
-        int8 = precision == "int8"
         with torch.inference_mode():
-            self._weights = weights_of(model, precision)
-            self._shortlist = shortlist_for(self._memory[0], self._weights) if self._memory and int8 else None
+            self._engine = engine_of(model, own_precision=exact or not packed)
+            int8 = isinstance(self._engine, CpuEngine)
+            self._shortlist = shortlist_for(self._memory[0], self._engine) if self._memory and int8 else None
+        self._threads = torch_on_one_thread if int8 else nullcontext
         self._ngram = 1 if store is None else store.ngram
         self.key_maker = None
         if self._memory and int8:
-            self.key_maker = key_maker_for(self._memory[0], self._ngram, self._weights)
+            self.key_maker = key_maker_for(self._memory[0], self._ngram, self._engine)
         self._drafts, self._propose = drafts, propose
         self._wanted = options.get("num_return_sequences") or 1
         self._prunes = not exact and self._wanted == 1
@@ -150,27 +150,32 @@ class LeanLoop:
         ]
         proposals = self._propose(sources) if self._propose else repeat(None)
         guidance = biases or repeat(None), drafts or repeat([]), proposals
-        batch = sentences = list(map(self._sentence, sources, texts, matches, *guidance))
-        decoders = [
-            TreeDecoder(self._weights, some, self._search.max_tokens, self._device)
-            for some in (sources, rivals)
-            if some
-        ]
+        sentences = list(map(self._sentence, sources, texts, matches, *guidance))
+        with self._threads():
+            decoders = [
+                self._engine.start(some, self._search.max_tokens) for some in (sources, rivals) if some
+            ]
+            self._search_all(sentences, decoders, retrieval)
+        found = [one.beams.hypotheses for one in sentences]
+        # Forced tokens can leave fewer translations than were asked for.
+        return [some + some[-1:] * (self._wanted - len(some)) for some in found]
+
+    def _search_all(
+        self, batch: list[_Sentence], decoders: list[TreeDecoder], retrieval: Retrieval | None
+    ) -> None:
+        queries = NgramQueries(self._ngram)
         while unfinished := [number for number, one in enumerate(batch) if not one.beams.is_done]:
             if 2 * len(unfinished) <= len(batch):
                 batch = [batch[number] for number in unfinished]
-                for decoder in decoders:
-                    decoder.keep(unfinished)
+                for cache in (*decoders, queries):
+                    cache.keep(unfinished)
                 retrieval = self._retrieval([one.text for one in batch])
             chance = self._min_chance(len(unfinished))
             max_drafted = min(_MAX_DRAFTED, _MAX_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
             nodes = [one.beams.nodes_to_score(chance, max_drafted) for one in batch]
-            self._score(decoders, retrieval, batch, nodes)
+            self._score(decoders, retrieval, queries, batch, nodes)
             for one in batch:
                 one.beams.advance()
-        found = [one.beams.hypotheses for one in sentences]
-        # Forced tokens can leave fewer translations than were asked for.
-        return [some + some[-1:] * (self._wanted - len(some)) for some in found]
 
     def _min_chance(self, sentences: int) -> float:
         """The chance that a drafted token needs in order to be scored.
@@ -220,6 +225,7 @@ class LeanLoop:
         self,
         decoders: list[TreeDecoder],
         retrieval: Retrieval | None,
+        queries: NgramQueries,
         batch: list[_Sentence],
         by_sentence: list[list[Node]],
     ) -> None:
@@ -229,21 +235,19 @@ class LeanLoop:
         """
         nodes, counts = [node for chosen in by_sentence for node in chosen], list(map(len, by_sentence))
         rows = Rows(counts, self._device)
+        tree = Tree(rows, [node.tokens[-1] for node in nodes], [node.path for node in nodes])
 
         def run(decoder: TreeDecoder) -> tuple[torch.Tensor, torch.Tensor]:
-            states, queries = decoder.run(
-                rows, [node.tokens[-1] for node in nodes], [node.path for node in nodes], self._ngram
-            )
-            if (
-                self._shortlist and len(decoders) == 1
-            ):  # a word that the memory lacks may be just what differs
+            states = decoder.run(tree)
+            # With a rival, a word that the memory lacks may be just what differs.
+            if self._shortlist and len(decoders) == 1:
                 logits = self._shortlist.logits(states, counts, [one.extras for one in batch])
             else:
-                logits = self._weights.output(states)
-            return self._constrain(logits, nodes).log_softmax(dim=-1), queries
+                logits = self._engine.logits(states)
+            return self._constrain(logits, nodes).log_softmax(dim=-1), states
 
-        (own, queries), *rivals = map(run, decoders)
-        scores = _mix(own, retrieval, queries, nodes, rows) if retrieval else own
+        (own, states), *rivals = map(run, decoders)
+        scores = _mix(own, retrieval, queries(tree, states), nodes, rows) if retrieval else own
         for rival, _ in rivals:
             scores = contrasted(scores, own, rival)
         for row, bias in enumerate(

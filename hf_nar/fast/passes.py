@@ -1,8 +1,4 @@
-"""Decoder passes over trees of tokens.
-
-Each sentence has one cache, in which a token takes any free slot and attends to its ancestors' slots. So
-beams share their prefixes, nothing is reordered, and a draft is one more branch.
-"""
+"""The lean loop's engine in torch, for any device, in the model's own precision."""
 
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -10,153 +6,131 @@ from itertools import chain
 import numpy as np
 import torch
 from torch.nn import functional
+from transformers.activations import ACT2FN
 
-from ..families.weights import Block, Stack, Weights
+from ..families.weights import Block, Linear, Stack, Weights
+from .tree import Rows, Tree
 
 _FIRST_SLOTS = 64
 
-
-class Rows:
-    """Moves a batch's tokens between their packed and their padded form.
-
-    Linear layers get the tokens of all sentences packed. Only attention and retrieval get them padded.
-    """
-
-    def __init__(self, counts: Sequence[int], device: torch.device) -> None:
-        self.shape = len(counts), max(counts)
-        self.is_real = np.arange(max(counts)) < np.array(counts)[:, None]
-        self.sentences, self.places = torch.from_numpy(np.array(self.is_real.nonzero())).to(device)
-        self._is_full = min(counts) == max(counts)
-
-    def padded(self, packed: torch.Tensor) -> torch.Tensor:
-        if self._is_full:
-            return packed.unflatten(0, self.shape)
-        padded = packed.new_zeros(*self.shape, *packed.shape[1:])
-        padded[self.sentences, self.places] = packed
-        return padded
-
-    def packed(self, padded: torch.Tensor) -> torch.Tensor:
-        return padded.flatten(0, 1) if self._is_full else padded[self.sentences, self.places]
+Attend = Callable[[torch.Tensor, int], torch.Tensor]  # takes a layer's projections, and its number
 
 
-class TreeDecoder:
-    """Encodes one batch of sentences, and runs the decoder over trees of their tokens."""
+class TorchEngine:
+    """Runs a model's plain weights in torch."""
 
-    def __init__(
-        self, weights: Weights, sources: Sequence[Sequence[int]], max_tokens: int, device: torch.device
-    ) -> None:
-        self._weights, self._device = weights, device
-        rows = Rows([len(source) for source in sources], device)
-        padding = np.where(rows.is_real, np.float32(0), np.float32(-np.inf))
-        self._source_bias = torch.from_numpy(padding).to(device)[:, None, None]
-        encoded = self._encode(torch.tensor(list(chain(*sources)), device=device), rows)
+    def __init__(self, weights: Weights) -> None:
+        self.weights, self.device = weights, weights.output.matrices[0].device
+        self._joined: dict[int, torch.Tensor] = {}
+        self._activate = ACT2FN[weights.decoder.activation]
 
-        decoder = weights.decoder
-        # Both caches have, for each layer, [keys and values, sentences, heads, positions, head width].
-        self._source_cache = [
-            rows.padded(layer.read_source(encoded))
-            .unflatten(-1, (2, decoder.heads, -1))
-            .permute(2, 0, 3, 1, 4)
-            .contiguous()
-            for layer in decoder.layers
-            if layer.read_source
-        ]
-        self._cache = [
-            one.new_zeros(*one.shape[:3], _FIRST_SLOTS, one.shape[-1]) for one in self._source_cache
-        ]
-        self._states = encoded.new_zeros(len(sources), _FIRST_SLOTS, encoded.shape[-1])
-        # By how far back an ancestor is. The last row is for the slots that hold none.
-        self._bias = functional.pad(
-            decoder.bias(-torch.arange(max_tokens, device=device)), (0, 0, 0, 1), value=-torch.inf
-        )
+    def start(self, sources: Sequence[Sequence[int]], max_tokens: int) -> "_Decoder":
+        return _Decoder(self, sources, max_tokens)
 
-    def run(
-        self, rows: Rows, tokens: Sequence[int], paths: Sequence[Sequence[int]], ngram: int
-    ) -> tuple[torch.Tensor, torch.Tensor]:
-        """Each token's state, packed, and the mean of its last `ngram` states, padded.
+    def logits(self, states: torch.Tensor) -> torch.Tensor:
+        return self.multiply(self.weights.output, states)
 
-        A path is the slots of a token's ancestors and then its own.
-        """
-        slots, depths = [path[-1] for path in paths], [len(path) - 1 for path in paths]
-        width = 1 + max(map(max, paths))
-        self._make_room(width)
-        no_ancestor = len(self._bias) - 1
-        steps_back = np.full((len(paths), width), no_ancestor)
-        for row, path in zip(steps_back, paths, strict=True):
-            row[path] = np.arange(len(path) - 1, -1, -1)
-        distances = rows.padded(torch.from_numpy(steps_back).to(self._device))
-        bias = self._bias[distances].permute(0, 3, 1, 2).contiguous()
-        token_ids, positions, slot_ids = torch.tensor([tokens, depths, slots], device=self._device)
-        decoder = self._weights.decoder
+    def multiply(self, linear: Linear, states: torch.Tensor) -> torch.Tensor:
+        if id(linear) not in self._joined:
+            matrices = linear.matrices
+            self._joined[id(linear)] = torch.cat(matrices) if len(matrices) > 1 else matrices[0]
+        matrix = self._joined[id(linear)]
+        return functional.linear(states.to(matrix.dtype), matrix, linear.bias).float()
 
-        def attend_to_ancestors(projected: torch.Tensor, number: int) -> torch.Tensor:
-            projected, cache = projected.view(len(tokens), 3, decoder.heads, -1), self._cache[number]
-            cache.permute(1, 3, 0, 2, 4)[rows.sentences, slot_ids] = projected[:, 1:]
-            return self._attend(rows, projected[:, 0], cache[:, :, :, :width], bias)
-
-        def attend_to_source(queries: torch.Tensor, number: int) -> torch.Tensor:
-            queries = queries.view(len(tokens), decoder.heads, -1)
-            return self._attend(rows, queries, self._source_cache[number], self._source_bias)
-
-        states = self._run_stack(
-            decoder, decoder.embed(token_ids, positions), attend_to_ancestors, attend_to_source
-        )
-        if ngram == 1:
-            return states, rows.padded(states)
-        self._states[rows.sentences, slot_ids] = states
-        is_recent = (distances < min(ngram, no_ancestor)).float()
-        return states, is_recent @ self._states[:, :width] / is_recent.sum(dim=-1, keepdim=True)
-
-    def keep(self, sentences: list[int]) -> None:
-        self._cache = [one[:, sentences] for one in self._cache]
-        self._source_cache = [one[:, sentences] for one in self._source_cache]
-        self._source_bias, self._states = self._source_bias[sentences], self._states[sentences]
-
-    def _encode(self, tokens: torch.Tensor, rows: Rows) -> torch.Tensor:
-        encoder, positions = self._weights.encoder, torch.arange(rows.shape[1], device=self._device)
-        bias = encoder.bias(positions - positions[:, None]).permute(2, 0, 1).contiguous() + self._source_bias
-
-        def attend(projected: torch.Tensor, _: int) -> torch.Tensor:
-            projected = projected.view(len(tokens), 3, encoder.heads, -1)
-            return self._attend(
-                rows, projected[:, 0], rows.padded(projected[:, 1:]).permute(2, 0, 3, 1, 4), bias
-            )
-
-        return self._run_stack(encoder, encoder.embed(tokens, rows.places), attend, attend)
-
-    def _run_stack(
-        self,
-        stack: Stack,
-        states: torch.Tensor,
-        attend: Callable[[torch.Tensor, int], torch.Tensor],
-        attend_to_source: Callable[[torch.Tensor, int], torch.Tensor],
+    def run_stack(
+        self, stack: Stack, states: torch.Tensor, attend: Attend, attend_to_source: Attend
     ) -> torch.Tensor:
-        norm_first = self._weights.norm_first
-
         def enter(block: Block) -> torch.Tensor:
-            return block.first(block.norm(states) if norm_first else states)
+            return self.multiply(block.first, block.norm(states) if stack.norm_first else states)
 
         def leave(block: Block, inner: torch.Tensor) -> torch.Tensor:
-            total = block.last(inner).add_(states)
-            return total if norm_first else block.norm(total)
+            total = self.multiply(block.last, inner).add_(states)
+            return total if stack.norm_first else block.norm(total)
 
         for number, layer in enumerate(stack.layers):
             states = leave(layer.attention, attend(enter(layer.attention), number))
             if layer.cross_attention:
                 states = leave(layer.cross_attention, attend_to_source(enter(layer.cross_attention), number))
-            states = leave(layer.feed_forward, enter(layer.feed_forward))
-        return stack.finish(states)
+            inner, *gated = enter(layer.feed_forward).chunk(len(layer.feed_forward.first.matrices), dim=-1)
+            inner = self._activate(inner)
+            states = leave(layer.feed_forward, inner * gated[0] if gated else inner)
+        return stack.final_norm(states) if stack.final_norm else states
 
-    def _attend(
-        self, rows: Rows, queries: torch.Tensor, keys_and_values: torch.Tensor, bias: torch.Tensor
-    ) -> torch.Tensor:
-        keys, values = keys_and_values.unbind()
-        attended = functional.scaled_dot_product_attention(
-            rows.padded(queries).transpose(1, 2), keys, values, bias, scale=self._weights.attention_scale
+
+class _Decoder:
+    """Encodes one batch of sentences, and runs the decoder over trees of their tokens."""
+
+    def __init__(self, engine: TorchEngine, sources: Sequence[Sequence[int]], max_tokens: int) -> None:
+        self._engine, weights, device = engine, engine.weights, engine.device
+        rows = Rows([len(source) for source in sources], device)
+        padding = np.where(rows.is_real, np.float32(0), np.float32(-np.inf))
+        self._source_bias = torch.from_numpy(padding).to(device)[:, None, None]
+        encoded = self._encode(torch.tensor(list(chain(*sources)), device=device), rows)
+
+        # Both caches have, for each layer, [keys and values, sentences, heads, positions, head width].
+        self._source_cache = [
+            rows.padded(engine.multiply(layer.read_source, encoded))
+            .unflatten(-1, (2, weights.decoder.heads, -1))
+            .permute(2, 0, 3, 1, 4)
+            .contiguous()
+            for layer in weights.decoder.layers
+            if layer.read_source
+        ]
+        self._cache = [
+            one.new_zeros(*one.shape[:3], _FIRST_SLOTS, one.shape[-1]) for one in self._source_cache
+        ]
+        # By how far back an ancestor is. The last row is for the slots that hold none.
+        self._bias = functional.pad(
+            weights.target_places.bias(-torch.arange(max_tokens, device=device)),
+            (0, 0, 0, 1),
+            value=-torch.inf,
         )
-        return rows.packed(attended.transpose(1, 2)).flatten(1)
 
-    def _make_room(self, slots: int) -> None:
-        if slots > self._states.shape[1]:
-            self._cache = [functional.pad(one, (0, 0, 0, slots)) for one in self._cache]
-            self._states = functional.pad(self._states, (0, 0, 0, slots))
+    def run(self, tree: Tree) -> torch.Tensor:
+        rows, width, device = tree.rows, tree.width, self._engine.device
+        if width > self._cache[0].shape[3]:
+            self._cache = [functional.pad(one, (0, 0, 0, width)) for one in self._cache]
+        distances = torch.from_numpy(tree.steps_back(width)[rows.sources]).to(device)
+        bias = self._bias[distances].permute(0, 3, 1, 2).contiguous()
+        tokens, depths, slots = torch.from_numpy(np.array([tree.tokens, tree.depths, tree.slots])).to(device)
+        weights = self._engine.weights
+        decoder = weights.decoder
+
+        def attend_to_ancestors(projected: torch.Tensor, number: int) -> torch.Tensor:
+            projected, cache = projected.view(len(tokens), 3, decoder.heads, -1), self._cache[number]
+            cache.permute(1, 3, 0, 2, 4)[rows.index[0], slots] = projected[:, 1:]
+            return _attend(decoder, rows, projected[:, 0], cache[:, :, :, :width], bias)
+
+        def attend_to_source(queries: torch.Tensor, number: int) -> torch.Tensor:
+            queries = queries.view(len(tokens), decoder.heads, -1)
+            return _attend(decoder, rows, queries, self._source_cache[number], self._source_bias)
+
+        states = weights.target_places.embed(tokens, depths)
+        return self._engine.run_stack(decoder, states, attend_to_ancestors, attend_to_source)
+
+    def keep(self, sentences: list[int]) -> None:
+        self._cache = [one[:, sentences] for one in self._cache]
+        self._source_cache = [one[:, sentences] for one in self._source_cache]
+        self._source_bias = self._source_bias[sentences]
+
+    def _encode(self, tokens: torch.Tensor, rows: Rows) -> torch.Tensor:
+        encoder, places = self._engine.weights.encoder, self._engine.weights.source_places
+        positions = torch.arange(rows.shape[1], device=tokens.device)
+        bias = places.bias(positions - positions[:, None]).permute(2, 0, 1).contiguous() + self._source_bias
+
+        def attend(projected: torch.Tensor, _: int) -> torch.Tensor:
+            projected = projected.view(len(tokens), 3, encoder.heads, -1)
+            keys_and_values = rows.padded(projected[:, 1:]).permute(2, 0, 3, 1, 4)
+            return _attend(encoder, rows, projected[:, 0], keys_and_values, bias)
+
+        return self._engine.run_stack(encoder, places.embed(tokens, rows.index[1]), attend, attend)
+
+
+def _attend(
+    stack: Stack, rows: Rows, queries: torch.Tensor, keys_and_values: torch.Tensor, bias: torch.Tensor
+) -> torch.Tensor:
+    keys, values = keys_and_values.unbind()
+    attended = functional.scaled_dot_product_attention(
+        rows.padded(queries).transpose(1, 2), keys, values, bias, scale=stack.attention_scale
+    )
+    return rows.packed(attended.transpose(1, 2)).flatten(1)

@@ -7,25 +7,25 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from ..families.weights import Weights
 from ..retrieval.keys import KeyMaker
 from ..retrieval.retriever import Retriever
-from .int8 import Int8Linear
+from .cpu.output import OutputLayer
+from .tree import Engine
 
 # Sentences from other domains hardly ever match an entry this well.
 MIN_SIMILARITY = 0.3
 # The share of a memory's tokens that occur once estimates how many of a new sentence's it lacks.
 _MAX_UNSEEN = 0.005
 
-_made: WeakKeyDictionary[KeyMaker, tuple[Weights, list[str], "Shortlist | None"]] = WeakKeyDictionary()
+_made: WeakKeyDictionary[KeyMaker, tuple[Engine, list[str], "Shortlist | None"]] = WeakKeyDictionary()
 
 
 class Shortlist:
     """An output layer over only the tokens that a memory has."""
 
-    def __init__(self, weights: Weights, tokens: np.ndarray) -> None:
-        self._weights, self._tokens, self._listed = weights, torch.from_numpy(tokens), set(tokens.tolist())
-        self._output = Int8Linear(*self._rows(self._tokens))
+    def __init__(self, engine: Engine, tokens: np.ndarray) -> None:
+        self._engine, self._tokens, self._listed = engine, torch.from_numpy(tokens), set(tokens.tolist())
+        self._output = OutputLayer(engine.weights.output.rows(self._tokens), keep=False)
 
     def unlisted(self, texts: Iterable[Collection[int]]) -> list[int]:
         return sorted(set().union(*texts) - self._listed)
@@ -39,11 +39,11 @@ class Shortlist:
         """
         is_short = torch.from_numpy(np.repeat([own is not None for own in extras], counts))
         if not is_short.any():
-            return self._weights.output(states)
-        logits = states.new_full((len(states), len(self._weights.output_weight)), -torch.inf)
+            return self._engine.logits(states)
+        logits = states.new_full((len(states), self._engine.weights.output.shape[0]), -torch.inf)
         logits.index_copy_(1, self._tokens, self._output(states))
         if not is_short.all():
-            logits[~is_short] = self._weights.output(states[~is_short])
+            logits[~is_short] = self._engine.logits(states[~is_short])
         for own, own_states, own_logits in zip(
             extras, states.split(counts), logits.split(counts), strict=True
         ):
@@ -52,18 +52,18 @@ class Shortlist:
         return logits
 
     def _rows(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
-        weight, bias = self._weights.output_weight, self._weights.output_bias
-        return weight[tokens].float(), None if bias is None else bias[tokens].float()
+        (matrix,), bias = self._engine.weights.output.rows(tokens)
+        return matrix.float(), None if bias is None else bias.float()
 
 
-def shortlist_for(retriever: Retriever, weights: Weights) -> Shortlist | None:
+def shortlist_for(retriever: Retriever, engine: Engine) -> Shortlist | None:
     """The shortlist of a memory's tokens.
 
     None if the stored keys are too few to show the domain's vocabulary, or if little would be saved.
     """
     maker, keyed = retriever.maker, [part.name for part in retriever.contents.parts if part.has_keys]
-    if maker not in _made or _made[maker][0] is not weights or _made[maker][1] != keyed:
-        counts = retriever.token_counts(len(weights.output_weight))
+    if maker not in _made or _made[maker][0] is not engine or _made[maker][1] != keyed:
+        counts = retriever.token_counts(engine.weights.output.shape[0])
         is_useful = (counts == 1).sum() < _MAX_UNSEEN * counts.sum() and (counts > 0).mean() < 0.5
-        _made[maker] = weights, keyed, Shortlist(weights, np.flatnonzero(counts)) if is_useful else None
+        _made[maker] = engine, keyed, Shortlist(engine, np.flatnonzero(counts)) if is_useful else None
     return _made[maker][2]

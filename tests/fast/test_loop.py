@@ -11,9 +11,9 @@ from hf_nar.families.codec import Codec
 from hf_nar.fast import shortlist
 from hf_nar.fast.beams import Beams, Search
 from hf_nar.fast.drafts import Drafter
+from hf_nar.fast.engines import engine_of
 from hf_nar.fast.keys import LeanKeyMaker
 from hf_nar.fast.loop import LeanLoop
-from hf_nar.fast.weights import weights_of
 from hf_nar.generation.logits_processor import KNNProcessorForTexts
 from hf_nar.retrieval.keys import KeyMaker
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES
@@ -149,7 +149,7 @@ def test_a_beam_within_the_margin_can_still_win(margin, expected):
 @pytest.mark.parametrize("family", ["t5", "mbart"])
 def test_lean_keys_are_the_models_own(stock, family):
     model, codec, store, _ = set_up(*stock(family))
-    lean = LeanKeyMaker(store.inner.retriever_for(model), 2, weights_of(model, "own"))
+    lean = LeanKeyMaker(store.inner.retriever_for(model), 2, engine_of(model, own_precision=True))
     for ours, theirs in zip(
         lean.compute(list(store)), KeyMaker(model, codec, 2).compute(list(store)), strict=True
     ):
@@ -159,11 +159,9 @@ def test_lean_keys_are_the_models_own(stock, family):
 @pytest.mark.parametrize("family", ["t5", "marian"])
 def test_without_a_memory_the_search_is_the_stock_one(stock, family):
     model, tokenizer = stock(family)
-    model = copy.deepcopy(model).half().float()  # so that packing loses nothing
     codec, options = Codec(model, tokenizer, "en", "de"), {"num_beams": 3, "max_length": 8}
-    assert by_lean_loop(model, codec, None, exact=False, **options)[0] == by_generate(
-        model, codec, None, **options
-    )
+    loop = LeanLoop(model, codec, None, None, options, packed=False)
+    assert loop(codec.encode_sources(SOURCES), SOURCES) == by_generate(model, codec, None, **options)
 
 
 def test_a_draft_goes_on_from_the_longest_shared_run():
@@ -176,12 +174,12 @@ def test_a_draft_goes_on_from_the_longest_shared_run():
 
 
 def test_a_shortlist_gives_each_sentence_its_own_tokens(stock):
-    weights, states = weights_of(stock("marian")[0], "int8"), torch.linspace(-1, 1, 64).view(4, 16)
+    engine, states = engine_of(stock("marian")[0], own_precision=False), torch.linspace(-1, 1, 64).view(4, 16)
     with torch.no_grad():
-        logits = shortlist.Shortlist(weights, np.array([2, 5, 9])).logits(
+        logits = shortlist.Shortlist(engine, np.array([2, 5, 9])).logits(
             states, [1, 0, 2, 1], [[7], [8], [], None]
         )
-    whole = weights.output(states)
+    whole = engine.logits(states)
     allowed = [row.isfinite().nonzero()[:, 0].tolist() for row in logits]
     assert allowed == [[2, 5, 7, 9], [2, 5, 9], [2, 5, 9], list(range(whole.shape[1]))]
     torch.testing.assert_close(logits[logits.isfinite()], whole[logits.isfinite()], atol=0.05, rtol=0)

@@ -8,7 +8,7 @@ import torch
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNConfig, KNNLogitsProcessor
-from hf_nar.fast import weights
+from hf_nar.fast import engines
 from hf_nar.pipeline.backends import lean
 from hf_nar.pipeline.backends.choice import backend_for
 from hf_nar.pipeline.backends.stock import StockBackend
@@ -91,7 +91,7 @@ def test_the_model_is_left_as_it_was_and_its_changes_are_followed(stock, monkeyp
     first = translator(SOURCES)
     translator(SOURCES, memory=store)
     with monkeypatch.context() as patch:
-        patch.delattr(weights, "_fuse")  # nothing is packed twice
+        patch.delattr(engines, "CpuEngine")  # nothing is prepared twice
         translator(SOURCES, memory=store)
         assert translator(SOURCES) == first
     torch.testing.assert_close(model.state_dict(), pickle.loads(before), atol=0, rtol=0)

@@ -1,0 +1,1 @@
+"""The engine for a CPU: int8 graphs on ONNX Runtime."""
