@@ -20,6 +20,7 @@ def add_parser(commands: Any) -> None:
     parser.add_argument("--memory", action="append", default=[], metavar="FILE_OR_STORE")
     options.add_glossary(parser)
     options.add_fast(parser)
+    options.add_drafter(parser)
     parser.add_argument("--limit", type=options.positive_int, metavar="N", help="use only the first pairs")
 
     systems = parser.add_argument_group("systems (the first is the baseline)")
@@ -27,7 +28,7 @@ def add_parser(commands: Any) -> None:
         "--system",
         action="append",
         metavar="NAME=VALUE,...",
-        help="options of generate(), retrieval settings, ngram or model; repeat for each row",
+        help="options of generate(), retrieval settings, ngram, model or drafter; repeat for each row",
     )
     systems.add_argument(
         "--hypotheses", action="append", default=[], type=Path, metavar="FILE", help="one translation a line"

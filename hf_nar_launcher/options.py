@@ -60,6 +60,14 @@ def add_fast(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_drafter(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--drafter",
+        metavar="MODEL",
+        help="a parallel model whose drafts speed --model up; the search is then greedy by default",
+    )
+
+
 def add_glossary(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--glossary",

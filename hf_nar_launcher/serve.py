@@ -20,6 +20,7 @@ def add_parser(commands: Any) -> None:
     )
     options.add_glossary(parser)
     parser.add_argument("--beams", type=options.positive_int, metavar="N", help="default: the model's own")
+    options.add_drafter(parser)
     parser.add_argument(
         "--api-key", metavar="KEY", help="what every request must give (default: $HF_NAR_API_KEY, or none)"
     )

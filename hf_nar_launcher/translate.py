@@ -31,6 +31,7 @@ def add_parser(commands: Any) -> None:
         "--beams", dest="num_beams", type=options.positive_int, metavar="N", help="default: the model's own"
     )
     options.add_fast(parser)
+    options.add_drafter(parser)
     parser.add_argument(
         "--distributed", action="store_true", help="share the work among the processes of accelerate launch"
     )

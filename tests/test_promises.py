@@ -90,9 +90,9 @@ PAIR = "--src en --tgt de"
 OUTPUT = "-o ./o --output ./o"
 COMMANDS = {
     "translate": f"INPUT {MODEL} {PAIR} {OUTPUT} --memory ./a --memory ./b --explain ./e --batch-size 1 "
-    "--beams 1 --fast --no-fast --decoding one_pass --iterations 1 --length-beam 1",
+    "--beams 1 --fast --no-fast --drafter ./d --decoding one_pass --iterations 1 --length-beam 1",
     "serve": f"{MODEL} {PAIR} --memory ./a --glossary ./g --beams 1 --host h --port 1 --api-key k "
-    "--uploads ./u --settings ./s",
+    "--drafter ./d --uploads ./u --settings ./s",
     "memory build": f"FILE FILE {MODEL} {PAIR} {OUTPUT} --ngram 2 --overwrite",
     "memory export": f"FILE_OR_STORE FILE_OR_STORE {PAIR}",
     "memory info": "STORE",
@@ -102,7 +102,7 @@ COMMANDS = {
     "evaluate": f"TEST {MODEL} {PAIR} --memory ./a --limit 1 --system k=1 --hypotheses ./h --bare "
     "--fast --no-fast --batch-size 1 --language-model ./l --contrastive ./c --json ./j --plots ./p "
     "--tokenize 13a --tokenize intl --tokenize zh --tokenize ja-mecab --tokenize ko-mecab --tokenize char "
-    "--tokenize moses --tokenize none",
+    "--drafter ./d --tokenize moses --tokenize none",
     "train": f"DATA DATA --model ./m --prefix p {PAIR} {OUTPUT} --validation ./v --architecture cmlm "
     "--tokenizer ./t --recipe ./r --set seed=1 --steps 1 --minutes 0.5",
     "distill": f"DATA {MODEL} {PAIR} {OUTPUT} --beams 1 --batch-size 1",

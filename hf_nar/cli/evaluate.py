@@ -14,7 +14,7 @@ from transformers import AutoModelForCausalLM
 from ..evaluation import comparison
 from ..evaluation.comparison import System, contrast
 from ..evaluation.contrastive import read_contrastive
-from ..evaluation.lineup import line_up, parse_settings, with_glossary
+from ..evaluation.lineup import line_up, parse_settings, with_drafter, with_glossary
 from ..evaluation.report import save_plots, tables
 from ..evaluation.scores import make_bleu
 from ..evaluation.systems import Output
@@ -31,6 +31,8 @@ def run(arguments: argparse.Namespace) -> None:
 
     wanted = [parse_settings(text) for text in arguments.system or ([""] if arguments.model else [])]
     _check(arguments, wanted)
+    if arguments.drafter:
+        wanted = with_drafter(wanted, arguments.drafter)
     memories = [store if (store := find_store(name)) is not None else name for name in arguments.memory]
     first = memories[0] if memories else None
     languages = (
@@ -141,7 +143,7 @@ def _check(arguments: argparse.Namespace, wanted: list[dict[str, Any]]) -> None:
         arguments.hypotheses or arguments.glossary or arguments.language_model or arguments.plots
     ):
         raise ValueError("--hypotheses, --glossary, --language-model and --plots need a file of test pairs.")
-    needs_model = arguments.memory or arguments.contrastive or not arguments.hypotheses
+    needs_model = arguments.memory or arguments.drafter or arguments.contrastive or not arguments.hypotheses
     if not arguments.model and (
         any("model" not in settings for settings in wanted) or (needs_model and not wanted)
     ):

@@ -1,39 +1,26 @@
 """Loading the model, the tokenizer and the memories that a command's options name."""
 
 import argparse
-from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError
 from transformers import AutoTokenizer, PreTrainedModel, PreTrainedTokenizerBase
 
-from ..families.loading import AutoModelForTranslation, naming_hub_obstacles, suit_precision
+from ..families.loading import load_named, naming_hub_obstacles
 from ..families.processes import Processes
 from ..formats.drafts import WithDrafts
-from ..formats.files import is_hub_name
 from ..pipeline.setup import Setup
 
 _MIN_VOCABULARY = 2
 
 
 def load_model(arguments: argparse.Namespace) -> tuple[PreTrainedModel, PreTrainedTokenizerBase]:
-    name = arguments.model
-    if "/" in name and not Path(name).exists() and not is_hub_name(name):
-        raise FileNotFoundError(
-            f"{name}: No such model folder. A name on the Hub is owner/name, with no subfolder."
-        )
     try:
         accelerator = torch.accelerator.current_accelerator() if torch.accelerator.is_available() else None
         device = torch.empty(0, device=arguments.device or Processes().device or accelerator).device
     except (RuntimeError, AssertionError) as error:  # a CPU build of torch asserts when asked for CUDA
         raise ValueError(f"Cannot use the device {arguments.device}: {error}") from error
-    try:
-        model = AutoModelForTranslation.from_pretrained(name, dtype=arguments.dtype)
-    except SafetensorError as error:
-        raise ValueError(f"The weights of {name} are damaged: {error}") from error
-    suit_precision(model.to(device))
-    return model, load_tokenizer(name)
+    return load_named(arguments.model, device, arguments.dtype), load_tokenizer(arguments.model)
 
 
 def mode(arguments: argparse.Namespace, setup: Setup, **generate_options: Any) -> dict[str, bool]:

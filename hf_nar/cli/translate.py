@@ -11,6 +11,7 @@ from typing import Any
 from ..families.processes import Processes
 from ..families.spreading import Spreader
 from ..formats.writing import write_whole
+from ..pipeline.drafter import ParallelDrafter
 from ..pipeline.explanation import explain, explanation_page
 from ..pipeline.job import Finished, Worker, fingerprint, run_job
 from ..pipeline.journal import Journal, Source
@@ -122,6 +123,7 @@ class _Models:
         self._memory = arguments.memory if store is None else store
         self.store_languages: Languages = (None, None) if store is None else (store.src_lang, store.tgt_lang)
         self._load = cache(partial(options.load_model, arguments))
+        self._drafters: dict[tuple[str, str], ParallelDrafter] = {}
         self._ready: dict[Languages, tuple[Setup, Worker]] = {}
         self._to_explain: dict[tuple[Languages, Source], Translation] = {}
         self.spreader = Spreader(self._translate_here, Processes(alone=not arguments.distributed))
@@ -146,8 +148,11 @@ class _Models:
             setup = Setup.of(
                 *self._load(), *languages, self._arguments.prefix, self._memory, self._arguments.glossary
             )
-            # A job that ran out of memory resumes with smaller batches.
+            if self._arguments.drafter:
+                self._drafters[setup.languages] = ParallelDrafter(self._arguments.drafter, setup)
+            # A job that ran out of memory resumes with smaller batches, and drafts change no result.
             settings = self._options_for(setup) | {"batch_size": 0}
+            settings.pop("drafter", None)
             digest = fingerprint(setup, self._arguments.prefix, sorted(settings.items()))
             self._ready[languages] = (
                 setup,
@@ -159,7 +164,9 @@ class _Models:
 
     def _options_for(self, setup: Setup) -> dict[str, Any]:
         """The options with the mode that is in fact used, so that a job is never resumed in another."""
-        return self._options | options.mode(self._arguments, setup, **self._options)
+        drafter = self._drafters.get(setup.languages)
+        given = drafter.added_to(self._options) if drafter else self._options
+        return given | options.mode(self._arguments, setup, **given)
 
     def _translate_here(self, languages: Languages, sources: list[Source]) -> list[Translation]:
         setup, (texts, usages) = self._prepare(languages)[0], zip(*sources, strict=True)

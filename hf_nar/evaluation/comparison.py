@@ -65,7 +65,7 @@ class System:
     def mode(self) -> str:
         """What decodes. A stock model that fast mode cannot serve gets `generate()`, whatever was asked."""
         is_fast = self.options.get("fast") and (self.codec.family.is_parallel or self._suits_fast_mode)
-        return "fast" if is_fast else "generate"
+        return "fast" if is_fast else "exact" if "drafter" in self.options else "generate"
 
     @property
     def _suits_fast_mode(self) -> bool:

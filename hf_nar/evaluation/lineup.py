@@ -11,6 +11,7 @@ from typing import Any
 from transformers import GenerationConfig, PreTrainedModel, PreTrainedTokenizerBase
 
 from ..generation.options import resolve_options
+from ..pipeline.drafter import ParallelDrafter
 from ..pipeline.setup import Setup
 from ..retrieval.config import KNNConfig
 from ..retrieval.store import Store
@@ -21,6 +22,7 @@ from .tuning import variant
 _KNN_SETTINGS = [setting.name for setting in fields(KNNConfig)]
 # Arguments of the pipeline that are neither retrieval settings nor options of generate().
 _PIPELINE_SETTINGS = ("fast",)
+_MODEL_SETTINGS = ("model", "drafter")
 _SETTING = re.compile(r"\s*(\w+)\s*=\s*([^\s,=]+)\s*,?")
 
 Loader = Callable[[str | None], tuple[PreTrainedModel, PreTrainedTokenizerBase]]
@@ -32,7 +34,9 @@ def parse_settings(text: str) -> dict[str, Any]:
         return {}
     if _SETTING.sub("", text):
         raise ValueError(f"The system {text!r} is not a list of NAME=VALUE.")
-    return {name: value if name == "model" else _value(value) for name, value in _SETTING.findall(text)}
+    return {
+        name: value if name in _MODEL_SETTINGS else _value(value) for name, value in _SETTING.findall(text)
+    }
 
 
 def line_up(
@@ -68,13 +72,22 @@ def line_up(
         if ngram is not None and (type(ngram) is not int or ngram < 1):
             raise ValueError(f"ngram must be a whole number of at least 1, not {ngram!r}.")
         config = KNNConfig(**retrieval) if memories else None
-        options = {name: value for name, value in search.items() if name != "model"}
+        options = {name: value for name, value in search.items() if name not in _MODEL_SETTINGS}
         system = replace(with_memory(search.get("model"), ngram), knn_config=config, options=options)
         _check_options(system)
+        if drafter := search.get("drafter"):
+            system = replace(system, options=ParallelDrafter(drafter, system.setup).added_to(options))
         if memories:
             systems[_name("no memory", search)] = replace(system, store=None, knn_config=None)
         systems[_name("memory" if memories else "", settings) or "default"] = system
     return systems
+
+
+def with_drafter(wanted: Sequence[dict[str, Any]], drafter: str) -> list[dict[str, Any]]:
+    """Each system's settings with the search that a drafter would give it, and then with the drafter."""
+    return [
+        one for settings in wanted for one in ({"num_beams": 1} | settings, settings | {"drafter": drafter})
+    ]
 
 
 def with_glossary(systems: dict[str, System], glossary: Glossary) -> dict[str, System]:

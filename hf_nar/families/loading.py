@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
 import huggingface_hub
+import torch
 from huggingface_hub.errors import GatedRepoError, LocalEntryNotFoundError
+from safetensors import SafetensorError
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, PreTrainedConfig, PreTrainedModel
 from transformers.models.auto.modeling_auto import (
     MODEL_FOR_CAUSAL_LM_MAPPING_NAMES,
     MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES,
 )
+
+from ..formats.files import is_hub_name
 
 _DECODER_ONLY = MODEL_FOR_CAUSAL_LM_MAPPING_NAMES.keys() - MODEL_FOR_SEQ_TO_SEQ_CAUSAL_LM_MAPPING_NAMES.keys()
 
@@ -42,6 +47,20 @@ class AutoModelForTranslation:
         if options.get("dtype", "auto") == "auto":
             _in_saved_precision.add(model)
         return model
+
+
+def load_named(name: str, device: torch.device, dtype: str = "auto") -> PreTrainedModel:
+    """The model in a folder or on the Hub, ready to run on `device`."""
+    if "/" in name and not Path(name).exists() and not is_hub_name(name):
+        raise FileNotFoundError(
+            f"{name}: No such model folder. A name on the Hub is owner/name, with no subfolder."
+        )
+    try:
+        model = AutoModelForTranslation.from_pretrained(name, dtype=dtype)
+    except SafetensorError as error:
+        raise ValueError(f"The weights of {name} are damaged: {error}") from error
+    suit_precision(model.to(device))
+    return model
 
 
 def suit_precision(model: PreTrainedModel) -> None:

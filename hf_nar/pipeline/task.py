@@ -14,6 +14,7 @@ from transformers import Pipeline
 from ..families.loading import AutoModelForTranslation, suit_precision
 from ..families.prompts import as_prefix
 from . import explanation
+from .drafter import ParallelDrafter
 from .glossary_cache import GlossaryCache
 from .memory_state import MemoryState
 from .setup import DEFAULT_BATCH_SIZE, Setup
@@ -54,11 +55,14 @@ class TranslationPipeline(Pipeline):
         suit_precision(self.model)
         self._texts_per_batch = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         self._last_setup: tuple[tuple[Any, ...], MemoryState, Setup] | None = None
+        self._last_drafter: tuple[tuple[Any, ...], ParallelDrafter] | None = None
         self._glossaries = GlossaryCache()
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
-            # Report a bad language, memory or glossary now, not at the first call.
+            # Report a bad language, memory, glossary or drafter now, not at the first call.
             setup = self._setup(*(self._forward_params.get(name) for name in _SETUP_ARGUMENTS))
             self._glossaries.get(self._forward_params.get("glossary"), setup.languages)
+            if (drafter := self._forward_params.get("drafter")) is not None:
+                self._drafter(drafter, setup)
 
     def __call__(self, inputs: Any, *, batch_size: int | None = None, **kwargs: Any) -> Any:
         """One `{"translation_text": ...}` for each text. Generators and datasets are read lazily."""
@@ -79,7 +83,7 @@ class TranslationPipeline(Pipeline):
 
         `datasets.map` pickles a pipeline to hash it.
         """
-        return self.__dict__ | {"_last_setup": None, "_glossaries": GlossaryCache()}
+        return self.__dict__ | {"_last_setup": None, "_last_drafter": None, "_glossaries": GlossaryCache()}
 
     def _stream(self, texts: Iterator[str], batch_size: int, kwargs: dict[str, Any]) -> Iterator[Any]:
         """Translate ahead of the reader, and again what it has yet to read when the store is edited."""
@@ -123,12 +127,15 @@ class TranslationPipeline(Pipeline):
         prefix: str | None = None,
         memory: Any = None,
         glossary: Any = None,
+        drafter: Any = None,
         explain: bool = False,
         **options: Any,
     ) -> list[list[dict[str, Any]]]:
         setup = self._setup(src_lang, tgt_lang, prefix, memory)
         setup = setup.with_glossary(self._glossaries.get(glossary, setup.languages))
         options |= {"batch_size": inputs.batch_size}
+        if drafter is not None:
+            options = self._drafter(drafter, setup).added_to(options)
         translations = setup.translate(inputs.texts, **options)
         log_flags(inputs.texts, [ranked[0] for ranked in translations])
         if explain:
@@ -153,6 +160,12 @@ class TranslationPipeline(Pipeline):
             state = MemoryState(memory, src_lang, tgt_lang)
             self._last_setup = last = arguments, state, Setup.of(*arguments, memory)
         return last[2]
+
+    def _drafter(self, given: Any, setup: Setup) -> ParallelDrafter:
+        arguments, last = (given, setup.codec), self._last_drafter
+        if last is None or last[0] != arguments:
+            self._last_drafter = last = arguments, ParallelDrafter(given, setup)
+        return last[1]
 
 
 class _TaskAliases(dict[str, str]):

@@ -9,6 +9,7 @@ from transformers import PreTrainedModel, PreTrainedTokenizerBase
 
 from ..families.directions import known_languages
 from ..formats.glossaries.reading import read_glossaries
+from ..pipeline.drafter import ParallelDrafter
 from ..pipeline.setup import Setup
 from ..retrieval.store import Store, find_store
 from ..text.terms import Glossary
@@ -42,6 +43,8 @@ class Pair:
         self._options: dict[str, Any] = {"fast": True}
         if settings.beams:
             self._options["num_beams"] = settings.beams
+        if settings.drafter:
+            self._options = ParallelDrafter(settings.drafter, self._setup).added_to(self._options)
         self.engine = self._new_engine([])
         self._engines: OrderedDict[tuple[str, ...], Engine] = OrderedDict()
         # The first translation prepares the weights, and shows a setting that the model cannot follow.

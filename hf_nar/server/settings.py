@@ -69,6 +69,7 @@ class PairSettings(_Strict):
     device: str | None = None
     dtype: Literal["auto", "float32", "float16", "bfloat16"] = "auto"
     beams: Annotated[int, Field(ge=1)] | None = None
+    drafter: Annotated[_Text, AfterValidator(_model_name)] | None = None
 
 
 class CustomerSettings(_Strict):

@@ -28,7 +28,7 @@ class Task(NamedTuple):
     codec: Codec
     store: Store | None
     knn_config: KNNConfig | None
-    options: dict[str, Any]  # of the model's generate(), and `fast`
+    options: dict[str, Any]  # of the model's generate(), and `fast` and `drafter`
     is_retry: bool = False  # of the few pieces that failed a check
 
     @property

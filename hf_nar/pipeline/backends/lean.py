@@ -41,18 +41,29 @@ def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:
     """The backend, if the task asks for it or gains by it, and the loop can serve this model and search.
 
     Retries differ much in length, and `generate()` would keep them all waiting for the longest. Outside fast
-    mode they keep the model's own precision, in which a drafted token costs a CPU too much.
+    mode they keep the model's own precision, in which a drafted token costs a CPU too much,
+    unless it is a drafter's. With one, the loop stands in for `generate()` and searches just as that does.
     """
-    is_fast = bool(task.options.get("fast"))
-    if not (is_fast or task.is_retry):
+    is_fast, drafter = bool(task.options.get("fast")), task.options.get("drafter")
+    if not (is_fast or drafter or task.is_retry):
         return None
     if reason := lean_obstacle(task, search):
+        if drafter:
+            raise ValueError(f"A drafter needs the fast loop, which does not support {reason}.")
         if is_fast:
             _warn_once(f"The fast loop does not support {reason}, so generate() is used at its usual speed.")
         return None
     options = _options(task, search)
     loop = LeanLoop(
-        task.model, task.codec, task.store, task.knn_config, options, packed=is_fast, drafts=is_fast
+        task.model,
+        task.codec,
+        task.store,
+        task.knn_config,
+        options,
+        exact=not (is_fast or task.is_retry),
+        packed=is_fast,
+        drafts=is_fast or bool(drafter),
+        propose=drafter,
     )
     return LeanBackend(task, search, loop)
 

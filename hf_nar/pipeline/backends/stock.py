@@ -20,7 +20,7 @@ class StockSearch:
 
     def __init__(self, task: Task) -> None:
         self._model = task.model
-        given = {name: value for name, value in task.options.items() if name != "fast"}
+        given = {name: value for name, value in task.options.items() if name not in ("fast", "drafter")}
         if unsuitable := [name for name in SAVED_OPTIONS if name in given]:
             raise ValueError(
                 f"{unsuitable[0]} is for parallel models, and {type(task.model).__name__} is not one."
