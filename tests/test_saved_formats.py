@@ -27,9 +27,16 @@ INPUTS = {"input_ids": torch.tensor([[5, 7, 9, 2]]), "decoder_input_ids": torch.
 @pytest.mark.parametrize("family", PARALLEL_FAMILIES)
 def test_a_checkpoint_gives_the_logits_that_it_gave_when_saved(family):
     model = AutoModel.from_pretrained(SAVED / family)
-    expected = json.loads((SAVED / "logits.json").read_text())[family]
+    logits = "logits-ctc.json" if family == "ctc" else "logits.json"
+    expected = json.loads((SAVED / logits).read_text())[family]
     assert model(**INPUTS).logits[0, :, 5].tolist() == pytest.approx(expected, abs=1e-4)
-    assert model.generation_config.length_beam_size == 2
+    assert model.generation_config.length_beam_size == (1 if family == "ctc" else 2)
+
+
+def test_a_ctc_checkpoint_keeps_its_canvas_and_its_blank():
+    output = AutoModel.from_pretrained(SAVED / "ctc").generate(INPUTS["input_ids"], output_passes=True)
+    assert output.pass_tokens.tolist() == [[[106, 83, 83, 68, 31, 80, 89, 2, 89]]]
+    assert output.sequences.tolist() == [[106, 83, 68, 31, 80, 89, 89, 2]]
 
 
 def test_checkpoints_load_under_trust_remote_code_without_importing_the_package_first(tmp_path):

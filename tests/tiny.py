@@ -13,7 +13,8 @@ import transformers as hf
 import hf_nar  # noqa: F401  (registers the parallel models)
 
 STOCK_FAMILIES = ["t5", "marian", "marian_separate", "bart", "mbart", "mbart50", "m2m100", "nllb", "fsmt"]
-PARALLEL_FAMILIES = ["cmlm", "disco", "ccan", "glat"]
+LENGTH_FAMILIES = ["cmlm", "disco", "ccan", "glat"]  # which predict a length
+PARALLEL_FAMILIES = [*LENGTH_FAMILIES, "ctc"]
 LANGUAGES = {"src_lang": "en", "tgt_lang": "de"}
 WORDS = {
     "red": "rot", "green": "gruen", "small": "klein", "large": "gross", "house": "haus", "dog": "hund",

@@ -1,7 +1,7 @@
 """CTC alignments (Graves et al., 2006): the ways to spell a target on a canvas with blanks and repeats.
 
 A target's `symbols` are the blank and then its tokens. `emissions` are their log-probabilities at each
-position of the canvas, as [rows, positions, symbols], so nothing here is as large as the vocabulary.
+position of the canvas, as [rows, positions, symbols].
 """
 
 from typing import NamedTuple
@@ -49,9 +49,15 @@ class Spelling(NamedTuple):
         )
         return ((totals * real).sum(dim=1) - losses) * (self.widths <= widths)
 
-    def best_alignment(self, emissions: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
-        """For each position, the number of its symbol in the likeliest alignment (Viterbi's algorithm)."""
-        rows, width, count = emissions.shape
+    def aligned(self, scores: torch.Tensor, real: torch.Tensor) -> torch.Tensor:
+        """Each position's token in the likeliest alignment, by Viterbi's algorithm.
+
+        `scores` cover the vocabulary. Every alignment takes one from each position, so logits will do.
+        """
+        (rows, width), count = real.shape, self.symbols.shape[1]
+        emissions = (
+            scores.gather(2, self.symbols[:, None].expand(-1, width, -1)).float().clamp(min=IMPOSSIBLE)
+        )
         # Even states are the blanks round the tokens, and odd ones the tokens.
         states = torch.arange(2 * count - 1, device=emissions.device)
         columns = (states + 1) // 2 * (states % 2)
@@ -61,9 +67,9 @@ class Spelling(NamedTuple):
         moves = emissions.new_zeros(rows, len(states), 3)
         moves[:, ::2, 0] = -torch.inf
         moves[:, 1::2, 0].masked_fill_(self.repeats, -torch.inf)
-        scores = emissions.new_full((rows, len(states) + 2), -torch.inf)
-        scores[:, 2] = 0
-        windows, current, choices = scores.unfold(1, 3, 1), scores[:, 2:], []
+        totals = emissions.new_full((rows, len(states) + 2), -torch.inf)
+        totals[:, 2] = 0
+        windows, current, choices = totals.unfold(1, 3, 1), totals[:, 2:], []
         for emitted in by_state.unbind(1):
             best, choice = (windows + moves).max(dim=2)
             torch.add(best, emitted, out=current)
@@ -74,4 +80,4 @@ class Spelling(NamedTuple):
         path = [ends.gather(1, current.gather(1, ends).argmax(dim=1, keepdim=True))]
         for position in range(width - 1, 0, -1):
             path.append(origins[position].gather(1, path[-1]))
-        return columns[torch.cat(path[::-1], dim=1)]
+        return self.symbols.gather(1, columns[torch.cat(path[::-1], dim=1)])

@@ -11,6 +11,7 @@ from .source import Source
 # What a model may be trained for, beyond one pass over a blank target.
 FILLS_MASKS = "fills masks"
 OWN_VIEWS = "gives each position its own visible tokens"
+COLLAPSES = "writes blanks and repeats"
 
 
 class Plan(NamedTuple):
@@ -31,6 +32,7 @@ class Decoding:
     needs: str | None = FILLS_MASKS
     default_passes: int = 4
     has_fixed_passes: bool = False
+    has_lengths: bool = True  # to choose, to limit and to rank
     variants: tuple[str, ...] = ()
     # How many given tokens count, as certain, in the final ranking. None leaves it to the model's layout.
     scored_given_tokens: int | None = None

@@ -4,7 +4,7 @@ from functools import partial
 
 from .decoding import Decoding
 from .easy_first import EASY_FIRST, MASK_REPEAT_EASY_FIRST
-from .mask_predict import MASK_PREDICT, MASK_REPEAT_PREDICT, ONE_PASS
+from .mask_predict import CTC, MASK_PREDICT, MASK_REPEAT_PREDICT, ONE_PASS
 from .refinement import MaskRule, StopRule, refine
 
 DECODINGS: dict[str, Decoding] = {
@@ -13,6 +13,7 @@ DECODINGS: dict[str, Decoding] = {
     "one_pass": ONE_PASS,
     "easy_first": EASY_FIRST,
     "mask_repeat_easy_first": MASK_REPEAT_EASY_FIRST,
+    "ctc": CTC,
 }
 _OWN = frozenset(DECODINGS)
 

@@ -9,6 +9,7 @@ from ..retrieval.retriever import Retrieval
 from .canvas import Canvas, ParallelModel
 from .decodings import DECODINGS
 from .drafts import draft_lengths
+from .masks import stray_repeats
 from .options import Options
 from .ranking import Ranker
 from .source import Source
@@ -40,10 +41,7 @@ class Hypotheses:
             lengths = model.likeliest_lengths(source, options.length_beam_size).clamp(*limits)
         else:
             lengths = draft_lengths(draft, config, len(source.real), *limits)[:, None].to(source.real.device)
-        keeps_states = options.datastore is not None or options.wants_scores
-        canvas = Canvas.blank(
-            config, lengths.flatten(), keeps_states, options.output_passes or options.wants_layers
-        )
+        canvas = Canvas.blank(config, lengths.flatten(), options.needs_states, options.needs_history)
         canvas.steering = options.steering(config)
         if draft is not None:
             canvas.start_from(draft, config.mask_token_id)
@@ -69,6 +67,9 @@ class Hypotheses:
         """Which positions of the canvas hold a token of the sentence."""
         tokens = self.canvas.tokens
         return (tokens != self.config.pad_token_id) & (tokens != self.config.eos_token_id)
+
+    def stray_repeats(self) -> torch.Tensor:
+        return stray_repeats(self.canvas.tokens, self.canvas.free, self.ranker.sources)
 
     def refine(self, model: ParallelModel) -> None:
         source = self.source if self.per_sentence == 1 else self.source.select(self.owners)

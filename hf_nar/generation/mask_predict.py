@@ -5,7 +5,7 @@ from collections.abc import Container
 import torch
 
 from .canvas import Canvas, ParallelModel
-from .decoding import Decoding, Plan
+from .decoding import COLLAPSES, Decoding, Plan
 from .masks import select_masks
 from .refinement import DecodingState, StopRule, refine
 from .source import Source
@@ -54,5 +54,6 @@ def _settled_late(state: DecodingState) -> torch.Tensor:
 
 
 ONE_PASS = Decoding(mask_predict, needs=None, default_passes=1, has_fixed_passes=True)
+CTC = Decoding(mask_predict, COLLAPSES, default_passes=1, has_fixed_passes=True, has_lengths=False)
 MASK_PREDICT = Decoding(mask_predict)
 MASK_REPEAT_PREDICT = Decoding(mask_repeat_predict, variants=("W", "A", "F", "L"))

@@ -25,6 +25,17 @@ SAVED_OPTIONS = (
     "shortlist",
 )
 
+# The options that need a choice of lengths, each with the value that asks for none.
+LENGTH_OPTIONS = {
+    "length_beam_size": 1,
+    "num_return_sequences": 1,
+    "ranking": "tokens",
+    "length_reward": 0,
+    "prune_lengths": False,
+    "teacher": None,
+    "decoder_input_ids": None,
+}
+
 _MAX_REWARD = 10  # a length to a higher power could overflow
 _MINIMUMS = {
     "num_iterations": 1,
@@ -130,6 +141,14 @@ class Options:
     def wants_scores(self) -> bool:
         return self.wants_details and (self.output_scores or self.output_logits)
 
+    @property
+    def needs_states(self) -> bool:
+        return self.datastore is not None or self.wants_scores
+
+    @property
+    def needs_history(self) -> bool:
+        return self.output_passes or self.wants_layers
+
     def steering(self, config: Any) -> Steering | None:
         words = [_token_ids("each of bad_words_ids", word, config) for word in self.bad_words_ids]
         banned = _token_ids("suppress_tokens", self.suppress_tokens, config)
@@ -167,6 +186,15 @@ class Options:
             raise ValueError(
                 f"decoding={self.decoding!r} takes no num_iterations but {decoding.default_passes}."
             )
+        if not decoding.has_lengths and (asked := self._length_options()):
+            raise ValueError(
+                f"decoding={self.decoding!r} writes one translation, whose length is not chosen beforehand, "
+                f"so it takes no {', '.join(asked)}."
+            )
+
+    def _length_options(self) -> list[str]:
+        asked = [name for name, neutral in LENGTH_OPTIONS.items() if getattr(self, name) != neutral]
+        return asked + ["min_length or min_new_tokens"] * (self.min_tokens > 1)
 
 
 def _token_ids(name: str, given: Any, config: Any) -> list[int]:

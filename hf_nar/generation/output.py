@@ -8,7 +8,6 @@ from transformers.utils import ModelOutput
 
 from ..families.batching import compact
 from .hypotheses import Hypotheses
-from .masks import stray_repeats
 from .two_pass import last_log_probs
 
 Layers = tuple[torch.Tensor, ...]
@@ -100,7 +99,7 @@ def _kept(hypotheses: Hypotheses) -> torch.Tensor:
     canvas, config, options = hypotheses.canvas, hypotheses.config, hypotheses.options
     kept = hypotheses.written()
     if options.remove_duplicates:
-        fewer = kept & ~stray_repeats(canvas.tokens, canvas.free, hypotheses.ranker.sources)
+        fewer = kept & ~hypotheses.stray_repeats()
         is_allowed = fewer.sum(dim=1) >= options.min_tokens
         if canvas.steering:
             is_allowed &= ~canvas.steering.has_banned_phrase(

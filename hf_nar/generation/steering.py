@@ -55,6 +55,9 @@ class Steering:
                 agrees[:, place] = True
                 scores[agrees.all(dim=1), phrase[place]] = -torch.inf
         written = torch.nn.functional.pad(tokens[:, :position], (1, 0), value=self.start_id)
+        return self.processed(written, scores, log_probs)
+
+    def processed(self, written: torch.Tensor, scores: torch.Tensor, log_probs: torch.Tensor) -> torch.Tensor:
         for processor in self.processors:
             scores = processor(written, scores)
         scores = scores.masked_fill(

@@ -11,6 +11,7 @@ from .ccan import CCANForConditionalGeneration
 from .cmlm import CMLMForConditionalGeneration
 from .configuration import ParallelConfig
 from .ctc import CTCForConditionalGeneration
+from .ctc_family import CTCFamily
 from .disco import DisCoForConditionalGeneration
 from .family import ParallelFamily
 from .glat import GLATForConditionalGeneration
@@ -31,7 +32,7 @@ def register_model(model_class: ModelClass) -> ModelClass:
 
 
 def register() -> None:
-    FAMILIES.append(ParallelFamily())
+    FAMILIES.extend([ParallelFamily(), CTCFamily()])
     for model in (
         CMLMForConditionalGeneration,
         DisCoForConditionalGeneration,

@@ -190,6 +190,12 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             )
         return (targets != self.config.pad_token_id).sum(dim=1) - 1
 
+    def masked_at(self, source: Source, labels: torch.Tensor, place: int) -> tuple[torch.Tensor, int]:
+        """What the decoder reads to predict a target's token at `place` again, and at which position."""
+        tokens = labels.clone()
+        tokens[0, place] = self.config.mask_token_id
+        return tokens, place
+
     def _fast(self, shortlist: Sequence[int] | None) -> FastModel:
         return fast_model(self, shortlist)
 

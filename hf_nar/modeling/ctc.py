@@ -6,7 +6,9 @@ import torch
 from torch import nn
 
 from ..generation.alignments import IMPOSSIBLE, Spelling
-from ..generation.collapsing import CollapsedHypotheses, blank_canvas
+from ..generation.collapsing import CollapsedHypotheses
+from ..generation.decoding import COLLAPSES
+from ..generation.forced_alignment import ForcedAlignment, roomy_canvas
 from ..generation.layouts import CTC_LAYOUT, Layout
 from .base import ParallelTranslationModel, Source
 from .glancing import GlancingConfig, UpdateCounter, first_pass, glanced
@@ -55,24 +57,30 @@ class CTCForConditionalGeneration(ParallelTranslationModel):
 
     config: CTCConfig
     config_class = CTCConfig
-    abilities = ()
+    abilities = (COLLAPSES,)
     predicts_length = False
     hypotheses_class = CollapsedHypotheses
 
-    def roomy_canvas(self, source: Source, spelling: Spelling) -> torch.Tensor:
-        """The blank canvas, made wider for a target that would not fit on it."""
-        widths = self.config.canvas_widths(source.real.sum(dim=1)).maximum(spelling.widths)
-        return blank_canvas(self.config, widths.clamp(max=self.config.max_position_embeddings))
+    @property
+    def decodings(self) -> tuple[str, ...]:
+        return ("ctc",)
 
-    def spelling(self, targets: torch.Tensor) -> Spelling:
+    def masked_at(self, source: Source, labels: torch.Tensor, place: int) -> tuple[torch.Tensor, int]:
+        alignment = ForcedAlignment.of(self, source, labels)
+        is_hidden = (alignment.owners == place) & (alignment.tokens == labels[0, place])
+        return alignment.tokens.masked_fill(is_hidden, self.config.mask_token_id), int(
+            alignment.anchors[0, place]
+        )
+
+    def _spelling(self, targets: torch.Tensor) -> Spelling:
         return Spelling.of(targets, self.config.eos_token_id, self.config.pad_token_id)
 
     def _add_modules(self) -> None:
         self.updates = UpdateCounter(self.config.d_model)
 
     def _view(self, targets: torch.Tensor, source: Source) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
-        spelling = self.spelling(targets)
-        tokens = self.roomy_canvas(source, spelling)
+        spelling = self._spelling(targets)
+        tokens = roomy_canvas(self.config, source, spelling)
         real = tokens != self.config.pad_token_id
         if not self.training:
             return tokens, ~real, real
@@ -80,9 +88,7 @@ class CTCForConditionalGeneration(ParallelTranslationModel):
         order = torch.rand(real.shape, device=real.device)
         with first_pass(real.device):
             logits = self.lm_head(self.decode(tokens, ~real, source))
-            # Each alignment takes one score from every position, so they need no normalising.
-            emissions = logits.gather(2, spelling.symbols[:, None].expand(-1, real.shape[1], -1)).float()
-            aligned = spelling.symbols.gather(1, spelling.best_alignment(emissions, real))
+            aligned = spelling.aligned(logits, real)
         shown = glanced(self.config, updates, order, real, real & (logits.argmax(dim=2) != aligned))
         return torch.where(shown, aligned, tokens), shown | ~real, real & ~shown
 
@@ -95,7 +101,7 @@ class CTCForConditionalGeneration(ParallelTranslationModel):
         source: Source,
     ) -> torch.Tensor:
         """The loss of each target token, over the alignments that agree with the positions shown."""
-        spelling, where = self.spelling(targets), predicted.nonzero(as_tuple=True)
+        spelling, where = self._spelling(targets), predicted.nonzero(as_tuple=True)
         log_probs = nn.functional.log_softmax(logits, dim=1, dtype=torch.float32)
         given = torch.where(tokens[..., None] == spelling.symbols[:, None], 0.0, IMPOSSIBLE)
         emissions = given.index_put(where, log_probs.gather(1, spelling.symbols[where[0]]))

@@ -1,6 +1,6 @@
 """The parallel models as a family. They are forced only in their length."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -43,7 +43,7 @@ class ParallelFamily(Family):
     def keyed_by(self, key_pass: str | None) -> "ParallelFamily":
         if key_pass not in (None, *KEY_PASSES):
             raise ValueError(f"key_pass must be one of {', '.join(KEY_PASSES)}, not {key_pass!r}.")
-        return ParallelFamily(key_pass) if key_pass else self
+        return replace(self, key_pass=key_pass) if key_pass else self
 
     def keying(self, model: PreTrainedModel) -> dict[str, Any]:
         options = _saved_options(model)

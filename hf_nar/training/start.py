@@ -14,7 +14,7 @@ from ..conversion.stock import convert_stock, spare_token_id
 from ..conversion.teacher import convert_to_teacher
 from ..families.registry import family_of
 from ..generation.decodings import DECODINGS
-from ..generation.options import SAVED_OPTIONS, resolve_options
+from ..generation.options import LENGTH_OPTIONS, SAVED_OPTIONS, resolve_options
 from ..modeling.architectures import is_own
 from ..modeling.ctc import CTCConfig
 from ..modeling.glancing import GlancingConfig
@@ -116,12 +116,15 @@ def as_architecture(
 
 
 def _suitable_generation(model: PreTrainedModel, generation: dict[str, Any]) -> dict[str, Any]:
-    """One recipe serves several architectures, so its variant is only for a decoding that has variants."""
-    others = {name: value for name, value in generation.items() if name != "mask_repeat_variant"}
+    """One recipe serves several architectures, so a decoding gets only the kinds of option that it has."""
     if not family_of(model).is_parallel:
-        return others
-    decoding = resolve_options(others, model.generation_config, model.decodings).decoding
-    return generation if DECODINGS[decoding].variants else others
+        return {name: value for name, value in generation.items() if name != "mask_repeat_variant"}
+    chosen = {"decoding": generation.get("decoding")}
+    decoding = DECODINGS[resolve_options(chosen, model.generation_config, model.decodings).decoding]
+    unsuitable = ["mask_repeat_variant"] * (not decoding.variants) + [*LENGTH_OPTIONS] * (
+        not decoding.has_lengths
+    )
+    return {name: value for name, value in generation.items() if name not in unsuitable}
 
 
 def apply_recipe(model: PreTrainedModel, recipe: Recipe) -> None:

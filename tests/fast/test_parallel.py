@@ -181,7 +181,7 @@ def test_the_worse_lengths_are_dropped_unless_they_are_wanted(monkeypatch):
         assert sentence in sentences(every.sequences[rivals])
 
 
-@pytest.mark.parametrize(("family", "settings"), MODELS)
+@pytest.mark.parametrize(("family", "settings"), [model for model in MODELS if model[0] != "ctc"])
 def test_the_short_cut_to_one_pass_keys_gives_the_same_keys(family, settings):
     model = parallel_model(family, **settings)
     model.generation_config.decoding = "one_pass"

@@ -14,7 +14,7 @@ from transformers import (
 
 from hf_nar import Datastore, KNNConfig
 from tests.generation.test_parallel import END, PAD, SMALL, batch, random_sources, sentences
-from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
+from tests.tiny import LANGUAGES, LENGTH_FAMILIES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
 
 MASK = 4
 INPUTS = batch(random_sources(0, (2, 4, 7, 9)))
@@ -222,7 +222,7 @@ def test_scores_are_those_that_chose_each_token(options):
     assert [logits.shape for logits in output.logits] == [scores.shape for scores in output.scores]
 
 
-@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+@pytest.mark.parametrize("family", LENGTH_FAMILIES)
 def test_a_draft_is_kept_and_its_masks_are_filled(family):
     model, inputs = parallel_model(family, **SMALL), batch(random_sources(0, (2, 4, 7)))
     draft = torch.tensor(

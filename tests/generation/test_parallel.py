@@ -8,7 +8,14 @@ from transformers import AutoConfig, AutoModelForSeq2SeqLM, GenerationConfig
 
 from hf_nar import Datastore, KNNConfig
 from tests.generation import literal
-from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, toy_pairs, word_tokenizer
+from tests.tiny import (
+    LANGUAGES,
+    LENGTH_FAMILIES,
+    PAIRS,
+    parallel_model,
+    toy_pairs,
+    word_tokenizer,
+)
 
 PAD, END = 1, 2
 SMALL = {"vocab_size": 8}  # five ordinary tokens make runs of repeats common
@@ -176,7 +183,7 @@ def test_two_pass_knn_equals_the_literal_algorithm(family, n, scope, monkeypatch
     assert sentences(output) == expected
 
 
-@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+@pytest.mark.parametrize("family", LENGTH_FAMILIES)
 @pytest.mark.parametrize("scope", [None, "similar", "all"])
 def test_output_depends_on_neither_batch_mates_nor_padding_side(family, scope):
     model, tokenizer = parallel_model(family), word_tokenizer()
@@ -243,7 +250,7 @@ def test_remove_duplicates_cuts_runs_down_to_those_of_the_source():
     assert plain != expected != collapsed
 
 
-@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+@pytest.mark.parametrize("family", LENGTH_FAMILIES)
 def test_joint_ranking_counts_the_length_and_the_repeats(family):
     model, sources = parallel_model(family, **SMALL), random_sources(0, lengths=range(1, 20))
     options = {**batch(sources), "length_beam_size": 4, "return_dict_in_generate": True}

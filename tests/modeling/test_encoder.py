@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from tests.tiny import PARALLEL_FAMILIES, parallel_model
+from tests.tiny import LENGTH_FAMILIES, PARALLEL_FAMILIES, parallel_model
 
 INPUTS = {"input_ids": torch.tensor([[5, 6, 7, 2], [8, 2, 1, 1]])}
 MASK = {"attention_mask": (INPUTS["input_ids"] != 1).long()}
@@ -34,7 +34,7 @@ def test_a_missing_or_doubled_source_is_named():
             model.generate(**inputs)
 
 
-@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+@pytest.mark.parametrize("family", LENGTH_FAMILIES)
 def test_hidden_states_and_attentions_are_those_that_the_model_used(family):
     model, used = parallel_model(family), []
     assert list(model(**INPUTS, **LABELS)) == ["loss", "logits", "length_logits", "loss_mask"]

@@ -14,7 +14,10 @@ INPUTS = {"input_ids": torch.tensor([[5, 6, 7, 2]]), "decoder_input_ids": torch.
 @pytest.mark.parametrize("tied", [True, False])
 def test_saving_and_loading_twice_keeps_logits_defaults_and_tokenizer(family, tied, tmp_path):
     original = parallel_model(family, tie_word_embeddings=tied, src_lang="en", tgt_lang="de")
-    original.generation_config.update(length_beam_size=2, remove_duplicates=True, allow_custom_entries=True)
+    lengths = 2 if original.predicts_length else 1
+    original.generation_config.update(
+        length_beam_size=lengths, remove_duplicates=True, allow_custom_entries=True
+    )
     original.save_pretrained(tmp_path / "first", tokenizer=word_tokenizer())
     AutoModel.from_pretrained(tmp_path / "first").save_pretrained(tmp_path / "second")
     model = AutoModelForSeq2SeqLM.from_pretrained(tmp_path / "second")
@@ -23,11 +26,14 @@ def test_saving_and_loading_twice_keeps_logits_defaults_and_tokenizer(family, ti
     assert type(AutoConfig.from_pretrained(tmp_path / "second")) is type(original.config)
     assert (model.lm_head.weight is model.embed_tokens.weight) == tied
     assert torch.equal(model(**INPUTS).logits, original(**INPUTS).logits)
-    assert (model.generation_config.length_beam_size, model.generation_config.remove_duplicates) == (2, True)
+    assert (model.generation_config.length_beam_size, model.generation_config.remove_duplicates) == (
+        lengths,
+        True,
+    )
     assert AutoTokenizer.from_pretrained(tmp_path / "second")("red dog") == word_tokenizer()("red dog")
     card = (tmp_path / "second" / "README.md").read_text()
     assert "pipeline_tag: translation" in card
-    assert "Length candidates: 2" in card
+    assert f"Length candidates: {lengths}" in card
 
 
 def test_an_edited_card_is_kept_and_bad_defaults_are_not_saved(tmp_path):

@@ -26,9 +26,12 @@ def trainer(model, folder, data, **arguments):
 def test_a_tiny_model_learns_a_toy_translation_task(family, tmp_path):
     pairs = toy_pairs(1050, lengths=(2, 4))
     unseen, seen = pairs[-50:], pairs[:-50]
-    model = parallel_model(family, d_model=32, ffn_dim=64, decoder_layers=1, dropout=0.0, init_std=0.05)
+    own = {"canvas_ratio": 1, "canvas_margin": 1} if family == "ctc" else {}
+    model = parallel_model(
+        family, d_model=32, ffn_dim=64, decoder_layers=1, dropout=0.0, init_std=0.05, **own
+    )
     arguments = {
-        "max_steps": 400,
+        "max_steps": 200 if family == "ctc" else 400,
         "learning_rate": 5e-3,
         "warmup_steps": 30,
         "per_device_train_batch_size": 32,
@@ -42,7 +45,8 @@ def test_a_tiny_model_learns_a_toy_translation_task(family, tmp_path):
     assert sum(text == target for text, (_, target) in zip(translations, unseen, strict=True)) >= 45
 
     # predict() leaves max_length=20 in the generation config, which must not cut a later output.
-    assert model.generate(torch.tensor([[5] * 30 + [2]])).shape[1] > 20
+    if model.predicts_length:
+        assert model.generate(torch.tensor([[5] * 30 + [2]])).shape[1] > 20
 
 
 @pytest.mark.parametrize("family", PARALLEL_FAMILIES)

@@ -15,6 +15,7 @@ from hf_nar.retrieval.keys import KeyMaker
 from hf_nar.retrieval.memory import TranslationMemory
 from tests.tiny import (
     LANGUAGES,
+    LENGTH_FAMILIES,
     PAIRS,
     PARALLEL_FAMILIES,
     STOCK_FAMILIES,
@@ -95,7 +96,7 @@ def test_a_memory_steers_every_stock_family(make, family, scope):
     assert texts(translator("small red house", num_beams=1)) == ["klein rot haus"]
 
 
-@pytest.mark.parametrize("family", PARALLEL_FAMILIES)
+@pytest.mark.parametrize("family", LENGTH_FAMILIES)
 @pytest.mark.parametrize("scope", ["similar", "all"])
 @pytest.mark.usefixtures("no_exact_matches")
 def test_a_memory_steers_a_parallel_model(make, family, scope):

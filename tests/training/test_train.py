@@ -262,6 +262,26 @@ def test_the_schedules():
     linear = Recipe(steps=6, warmup_steps=2)
     assert [linear.rate_share(step) for step in range(1, 7)] == [0.5, 1, 1, 0.75, 0.5, 0.25]
     assert Recipe(schedule="inverse_sqrt", warmup_steps=4).rate_share(16) == 0.5
+    timed = Recipe(steps=6, warmup_steps=2, schedule="timed")
+    assert [timed.rate_share(4, time_left) for time_left in (0.9, 0.1)] == [0.75, 0.1]
+    assert linear.rate_share(4, 0.1) == 0.75
+
+
+def test_a_cmlm_starts_a_ctc_model_which_warns_of_a_narrow_canvas_and_saves_a_shortlist(
+    cli, training, tmp_path, caplog
+):
+    model, tokenizer = parallel_model("cmlm", decoder_layers=1), word_tokenizer()
+    model.save_pretrained(tmp_path / "cmlm", tokenizer=tokenizer)
+    settings = "model.canvas_ratio=0.5 model.canvas_margin=0 shortlist=true generation.ranking=joint"
+    sets = [part for setting in settings.split() for part in ("--set", setting)]
+    start = "--model", tmp_path / "cmlm", "--architecture", "ctc"
+    code, _, errors = cli("train", *training, *start, *sets, "--steps", 1, "-o", tmp_path / "run")
+    assert code == 0, errors
+    assert "model.canvas_ratio=0.9 would fit" in errors + caplog.text
+    targets = tokenizer([target for _, target in toy_pairs(60)]).input_ids
+    trained = AutoModel.from_pretrained(tmp_path / "run")
+    assert trained.generation_config.shortlist == sorted({token for row in targets for token in row})
+    assert not hasattr(trained, "length_head")
 
 
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.toml")), ids=lambda path: path.stem)
