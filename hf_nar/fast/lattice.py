@@ -20,14 +20,17 @@ _ADDED = 0.005
 _SUBSTITUTED = 0.01
 _DOUBT = 0.05  # the odds of a token that is not guessed, even where the model is sure
 _MIN_CHANCE = 0.03
+_MIN_AT_POSITION = 1e-3
 _TEXT_PROBABILITY = 0.85  # of each token of a draft that comes without any
 
 
 class Place(NamedTuple):
-    """Where a prefix has got to."""
+    """Where a prefix has got to. Each array has a value for each position, and one for the canvas's end."""
 
-    cursor: np.ndarray  # for each position, and for the end, the probability that it is the first one unread
-    column: int | None  # of the prefix's last token
+    unread: np.ndarray  # the probability that this is the first position after the prefix
+    reached: np.ndarray  # that the next token starts here, if this position writes one
+    repeats: np.ndarray  # the part of `reached` with no blank before it, where the last token would merge
+    column: int | None  # of the last token
 
 
 class Lattice:
@@ -35,16 +38,16 @@ class Lattice:
 
     def __init__(self, tokens: Sequence[int], probabilities: np.ndarray, blanks: np.ndarray) -> None:
         """`probabilities` are those of the `tokens`, as [positions, tokens], and `blanks` those of none."""
+        size = len(blanks) + 1
         self._tokens, self._columns = tokens, {token: column for column, token in enumerate(tokens)}
-        self._written = np.pad(probabilities.T.astype(np.float64), ((0, 0), (0, 1)))
-        self._non_blank = np.append(1 - blanks, 1.0)  # the end counts as written
-        is_ahead, jumps = _distances(len(blanks) + 1)
-        # All three are [from a cursor, to a position]. Only blanks lie between the two in `_next`.
+        self._written = np.zeros((len(tokens), size))
+        self._written[:, :-1] = probabilities.T
+        # These three lead from the first unread position to another.
+        is_ahead, self._jumps = _distances(size)
         passed = np.append(0.0, np.log(np.maximum(blanks, 1e-6), dtype=np.float64).cumsum())
-        self._next = np.exp(np.minimum(passed - passed[:, None], 0)) * is_ahead
-        self._found = self._next + jumps
-        self._missed = _ADDED * np.eye(len(passed))
-        self._missed[:, 1:] += _SUBSTITUTED * (self._next * self._non_blank)[:, :-1]
+        self._over_blanks = np.exp(np.minimum(passed - passed[:, None], 0)) * is_ahead
+        self._misses = _ADDED * np.eye(size)
+        self._misses[:, 1:] += _SUBSTITUTED * self._over_blanks[:, :-1] * (1 - blanks)
 
     @classmethod
     def of_text(cls, tokens: Sequence[int]) -> "Lattice":
@@ -54,25 +57,32 @@ class Lattice:
         return cls(distinct.tolist(), probabilities, np.full(len(tokens), (1 - _TEXT_PROBABILITY) / 3))
 
     def start(self, token: int) -> Place:
-        return Place(np.eye(1, len(self._next))[0], None)
+        first = np.eye(1, len(self._misses))[0]
+        return Place(first, self._over_blanks[0], first, None)
 
     def extend(self, place: Place, token: int) -> Place:
-        cursor, column = place.cursor @ self._missed, self._columns.get(token)
-        if column is not None:
-            written = self._written[column]
-            last = (place.cursor @ self._found) * written
-            for _ in range(2):  # the token may fill up to three positions
-                cursor[1:] += last[:-1] * (1 - written[1:])
-                last = np.append(0.0, last[:-1]) * written
-            cursor[1:] += last[:-1]
-        return Place(cursor / cursor.sum(), column)
+        missed, column = place.unread @ self._misses, self._columns.get(token)
+        if column is None:
+            missed /= missed.sum()
+            return Place(missed, missed @ self._over_blanks, missed, None)
+        written, starts = self._written[column], place.reached + place.unread @ self._jumps
+        if column == place.column:
+            starts -= place.repeats
+        after = np.zeros(len(written))
+        for position in (written > _MIN_AT_POSITION).nonzero()[0].tolist():
+            after[position + 1] = (starts[position] + after[position]) * written[position]
+        after += missed
+        unread = after * (1 - written)
+        total = unread.sum()
+        after /= total
+        return Place(unread / total, after @ self._over_blanks, after, column)
 
     def guess(self, place: Place) -> list[tuple[int, float]]:
-        reached = place.cursor @ self._next
-        chances = self._written @ reached / (1 + _DOUBT)
-        return [
-            (self._tokens[column], chances.item(column)) for column in (chances > _MIN_CHANCE).nonzero()[0]
-        ]
+        chances = self._written @ place.reached
+        if place.column is not None:
+            chances[place.column] -= self._written[place.column] @ place.repeats
+        likely = (chances > _MIN_CHANCE).nonzero()[0].tolist()
+        return [(self._tokens[column], chances.item(column) / (1 + _DOUBT)) for column in likely]
 
 
 @lru_cache(maxsize=64)
