@@ -18,10 +18,14 @@ _JUMP = 0.02
 _JUMP_DECAY = 0.8  # for each position jumped
 _ADDED = 0.005
 _SUBSTITUTED = 0.01
-_DOUBT = 0.05  # the odds of a token that is not guessed, even where the model is sure
+# On unfamiliar text a model is too sure. So its chances are scaled by how often it has lately been right.
+_FIRST_TRUST = 0.9
+_TRUST_GAINED = 0.2  # of what is lacking, by a token that it foresaw
+_TRUST_LOST = 0.3  # by one that it did not
+_FORESEEN = 0.1  # a token's least probability for that
 _MIN_CHANCE = 0.03
 _MIN_AT_POSITION = 1e-3
-_TEXT_PROBABILITY = 0.85  # of each token of a draft that comes without any
+_TEXT_PROBABILITY = 0.8  # of each token of a draft that comes without any
 
 
 class Place(NamedTuple):
@@ -31,6 +35,7 @@ class Place(NamedTuple):
     reached: np.ndarray  # that the next token starts here, if this position writes one
     repeats: np.ndarray  # the part of `reached` with no blank before it, where the last token would merge
     column: int | None  # of the last token
+    trust: float
 
 
 class Lattice:
@@ -58,13 +63,13 @@ class Lattice:
 
     def start(self, token: int) -> Place:
         first = np.eye(1, len(self._misses))[0]
-        return Place(first, self._over_blanks[0], first, None)
+        return Place(first, self._over_blanks[0], first, None, _FIRST_TRUST)
 
     def extend(self, place: Place, token: int) -> Place:
         missed, column = place.unread @ self._misses, self._columns.get(token)
         if column is None:
             missed /= missed.sum()
-            return Place(missed, missed @ self._over_blanks, missed, None)
+            return Place(missed, missed @ self._over_blanks, missed, None, _trust(place.trust, 0.0))
         written, starts = self._written[column], place.reached + place.unread @ self._jumps
         if column == place.column:
             starts -= place.repeats
@@ -75,14 +80,19 @@ class Lattice:
         unread = after * (1 - written)
         total = unread.sum()
         after /= total
-        return Place(unread / total, after @ self._over_blanks, after, column)
+        return Place(unread / total, after @ self._over_blanks, after, column, _trust(place.trust, total))
 
     def guess(self, place: Place) -> list[tuple[int, float]]:
         chances = self._written @ place.reached
         if place.column is not None:
             chances[place.column] -= self._written[place.column] @ place.repeats
         likely = (chances > _MIN_CHANCE).nonzero()[0].tolist()
-        return [(self._tokens[column], chances.item(column) / (1 + _DOUBT)) for column in likely]
+        return [(self._tokens[column], chances.item(column) * place.trust) for column in likely]
+
+
+def _trust(before: float, probability: float) -> float:
+    """The trust after a token that the model gave this probability."""
+    return before + _TRUST_GAINED * (1 - before) if probability > _FORESEEN else before * (1 - _TRUST_LOST)
 
 
 @lru_cache(maxsize=64)

@@ -18,7 +18,14 @@ def chances(guesser, prefix):
 
 @pytest.mark.parametrize("prefix", [(), (5,), (5, 5), (6, 5), (5, 6, 6)])
 def test_chances_are_those_of_ctc_given_the_prefix(monkeypatch, prefix):
-    for name, value in {"_JUMP": 0, "_ADDED": 0, "_SUBSTITUTED": 0, "_DOUBT": 0, "_MIN_CHANCE": -1}.items():
+    for name, value in {
+        "_JUMP": 0,
+        "_ADDED": 0,
+        "_SUBSTITUTED": 0,
+        "_FIRST_TRUST": 1,
+        "_TRUST_LOST": 0,
+        "_MIN_CHANCE": -1,
+    }.items():
         monkeypatch.setattr(lattice, name, value)
     monkeypatch.setattr(lattice, "_distances", lattice._distances.__wrapped__)
     canvas, symbols = np.random.default_rng(0).dirichlet([3, 3, 3], 7), (None, 5, 6)
@@ -45,6 +52,11 @@ def test_chances_are_those_of_ctc_given_the_prefix(monkeypatch, prefix):
 def test_a_draft_is_rejoined_after_a_disagreement(prefix, expected):
     found = chances(Lattice.of_text([3, 4, 5, 6, 4, 7, 8]), prefix)
     assert max(found, key=found.get) == expected
+
+
+def test_a_draft_that_has_been_wrong_is_trusted_less():
+    draft = Lattice.of_text([3, 4, 5, 6, 7, 8])
+    assert chances(draft, [97, 98, 99, 6])[7] < 0.7 * chances(draft, [3, 4, 5, 6])[7]
 
 
 def test_an_empty_draft_guesses_nothing():
