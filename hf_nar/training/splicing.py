@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 _TRIES_PER_SPLICE = 5
+_SPARE_TRIES = 100
 
 
 def splice(sentences: Sequence[str], count: int, seed: int = 0) -> list[str]:
@@ -20,7 +21,7 @@ def splice(sentences: Sequence[str], count: int, seed: int = 0) -> list[str]:
     chooser, known = random.Random(seed), {" ".join(words) for words in split}
     longest = max(map(len, split), default=0)
     made: list[str] = []
-    for _ in range(_TRIES_PER_SPLICE * count if cuts else 0):
+    for _ in range(_TRIES_PER_SPLICE * count + _SPARE_TRIES if cuts and count > 0 else 0):
         head, end = chooser.choice(cuts)
         tail, start = chooser.choice(by_word[head[end]])
         words = head[:end] + tail[start:]

@@ -8,6 +8,7 @@ import transformers as hf
 from hf_nar.fast.loop import LeanLoop
 from hf_nar.pipeline.drafter import ParallelDrafter
 from hf_nar.pipeline.setup import Setup
+from recipes import drafter as recipe
 from tests import tiny
 from tests.tiny import LANGUAGES, PAIRS
 
@@ -190,3 +191,16 @@ def test_evaluate_compares_with_and_without_a_drafter(cli, folders, tmp_path):
     plain, drafted = systems.values()
     assert plain["translations"] == drafted["translations"]
     assert (plain["mode"], drafted["mode"]) == ("generate", "exact")
+
+
+def test_the_recipe_goes_from_source_text_to_a_drafter(teacher, folders, tmp_path):
+    (tmp_path / "sources.txt").write_text("\n".join(source for source, _ in PAIRS))
+    sizes = [f"--set=model.{size}" for size in ("d_model=16", "encoder_layers=1", "decoder_layers=1")]
+    given = [tmp_path / "sources.txt", "--model", folders[0], "--src=en", "--tgt=de", "-o", tmp_path / "made"]
+    arguments = recipe.make_parser().parse_known_args([*map(str, given), *sizes, "--spliced=1", "--steps=2"])
+    assert recipe.make_drafter(*arguments) == 0
+    assert (
+        len(PAIRS) < json.loads((tmp_path / "made" / "training.json").read_text())["pairs"] <= 2 * len(PAIRS)
+    )
+    drafted = translator(*teacher, drafter=tmp_path / "made")(SOURCES)
+    assert drafted == translator(*teacher, num_beams=1)(SOURCES)
