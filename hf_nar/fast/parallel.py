@@ -1,9 +1,10 @@
 """What `generate(fast=True)` decodes with: int8 on a CPU, and half precision and graphs on a GPU."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
@@ -11,13 +12,14 @@ from transformers import PreTrainedModel
 
 from ..families.identity import weights_state
 from ..families.runtime import cuda_has_bfloat16
+from ..families.weights import Linear
 from ..generation.source import Source
+from .cpu.output import OutputLayer
+from .cpu.parallel import StackGraphs
+from .cpu.threads import torch_on_one_thread
 from .graphs import Graphed
-from .int8 import Int8Linear
-from .twin import MakeLinear, make_twin
+from .twin import Blueprint, MakeLinear, Operation, make_twin
 
-# On a CPU thread, products reach their full speed at about this many positions. More only spill the cache.
-_POSITIONS_PER_THREAD = 256
 # Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
 _MAX_GRAPHED_POSITIONS = 8192
 _GRAPHED_WIDTH_STEP = 16
@@ -80,9 +82,7 @@ class FastModel:
         self.encode, self.decode = engine.encode, engine.decode
 
     def best_tokens(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        found = [
-            self._head.log_probs(some).max(dim=-1) for some in states.split(self._engine.positions_at_once)
-        ]
+        found = [self._engine.best(self._head, some) for some in states.split(self._engine.positions_at_once)]
         log_probs, places = (torch.cat(tensors) for tensors in zip(*found, strict=True))
         return log_probs, self._head.tokens[places]
 
@@ -104,8 +104,8 @@ class Engine:
 
     positions_at_once: int
 
-    def __init__(self, model: PreTrainedModel, make_linear: MakeLinear) -> None:
-        self.twin: PreTrainedModel = make_twin(model, make_linear, model.blueprint())
+    def __init__(self, model: PreTrainedModel, make_linear: MakeLinear, blueprint: Blueprint) -> None:
+        self.twin: PreTrainedModel = make_twin(model, make_linear, blueprint)
         self._make_linear = make_linear
         self._heads: dict[tuple[int, ...] | None, Head] = {}
 
@@ -114,6 +114,10 @@ class Engine:
 
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         raise NotImplementedError
+
+    def best(self, head: Head, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """The highest log-probability for each state, and its place among the head's tokens."""
+        return head.log_probs(states).max(dim=-1)
 
     def head(self, shortlist: Sequence[int] | None) -> Head:
         key = None if shortlist is None else tuple(shortlist)
@@ -127,37 +131,43 @@ class Engine:
 
 
 class CpuEngine(Engine):
-    """An engine whose products are in int8."""
+    """An engine whose stacks are int8 graphs. A stack with a part of the user's own runs as it is."""
+
+    positions_at_once = 256  # more logits would only spill the cache
 
     def __init__(self, model: PreTrainedModel) -> None:
-        super().__init__(model, Int8Linear)
+        super().__init__(model, _output_layer, Blueprint((), {}))
+        stacks = model.plain_weights()
+        for name, weights in stacks.items():
+            graphs, stack = StackGraphs(weights), getattr(self.twin, name)
+            stack.run_layers, stack.read_source = graphs.run_layers, graphs.read_source
+        # A first pass makes the graphs, which take as many threads as torch has at that time.
+        self._threads: Callable[[], AbstractContextManager[None]] = nullcontext
+        tokens = torch.tensor([[model.config.mask_token_id, model.config.eos_token_id]])
+        real = torch.ones_like(tokens, dtype=torch.bool)
+        self.decode(tokens, tokens == model.config.eos_token_id, self.encode(tokens[:, 1:], real[:, 1:]))
+        if len(stacks) == 2:
+            self._threads = torch_on_one_thread
 
-    @property
-    def positions_at_once(self) -> int:  # type: ignore[override]
-        return _POSITIONS_PER_THREAD * torch.get_num_threads()
-
-    @torch.inference_mode()
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
-        return self.twin.encode(input_ids, real)
+        with torch.inference_mode(), self._threads():
+            return self.twin.encode(input_ids, real)
 
-    @torch.inference_mode()
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
-        """The decoder's states, which are zero at padding.
-
-        Rows of like length go together, so next to no padding is computed.
-        """
-        lengths = (tokens != self.twin.config.pad_token_id).sum(dim=1)
-        if tokens.numel() <= self.positions_at_once and int(lengths.max()) == tokens.shape[1]:
+        with torch.inference_mode(), self._threads():
             return self.twin.decode(tokens, visible, source)
-        states = torch.zeros(*tokens.shape, self.twin.config.d_model)
-        waiting = lengths.argsort(descending=True, stable=True)
-        while len(waiting):
-            width = int(lengths[waiting[0]])
-            count = max(1, self.positions_at_once // width)
-            rows, waiting = waiting[:count], waiting[count:]
-            seen = visible[rows, :width][..., :width]  # it may have a row for each position
-            states[rows, :width] = self.twin.decode(tokens[rows, :width], seen, source.select(rows))
-        return states
+
+    def best(self, head: Head, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        with self._threads():
+            log_probs = head.log_probs(states).numpy()
+        places = log_probs.argmax(axis=-1, keepdims=True)  # several times as quick as torch's
+        best = np.take_along_axis(log_probs, places, axis=-1)
+        return torch.from_numpy(best[..., 0]), torch.from_numpy(places[..., 0])
+
+
+def _output_layer(weight: torch.Tensor, bias: torch.Tensor | None) -> Operation:
+    layer = OutputLayer(Linear((weight,), bias), keep=True)
+    return lambda states: layer(states.reshape(-1, states.shape[-1])).view(*states.shape[:-1], len(weight))
 
 
 class HalfLinear:
@@ -183,7 +193,7 @@ class HalfEngine(Engine):
     positions_at_once = 8192
 
     def __init__(self, model: PreTrainedModel) -> None:
-        super().__init__(model, HalfLinear)
+        super().__init__(model, HalfLinear, model.blueprint())
         self._device_type, self._dtype = model.device.type, _half_dtype(model.device)
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:

@@ -43,8 +43,6 @@ def make_twin(module: nn.Module, make_linear: MakeLinear, blueprint: Blueprint) 
             parts[name] = make_linear(child.weight, child.bias)
         elif type(child) is nn.Dropout:
             parts[name] = _unchanged
-        elif type(child) is nn.RMSNorm and child.weight.is_cpu:
-            parts[name] = _CpuRMSNorm(child)
         elif child in blueprint.self_attentions:
             parts[name] = _FusedSelfAttention(blueprint.self_attentions[child], make_linear)
         else:
@@ -56,21 +54,6 @@ def make_twin(module: nn.Module, make_linear: MakeLinear, blueprint: Blueprint) 
 
 def _unchanged(states: torch.Tensor) -> torch.Tensor:
     return states
-
-
-class _CpuRMSNorm:
-    """An RMS norm for a CPU, where torch has no kernel for it and takes twice as many steps."""
-
-    def __init__(self, norm: nn.RMSNorm) -> None:
-        root = len(norm.weight) ** 0.5
-        self._weight, self._floor = (
-            norm.weight.detach().float() * root,
-            torch.tensor(root * (norm.eps or 0) ** 0.5),
-        )
-
-    def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        lengths = torch.linalg.vector_norm(states, dim=-1, keepdim=True).hypot_(self._floor)
-        return (states * self._weight).div_(lengths)
 
 
 class _FusedSelfAttention:

@@ -15,8 +15,7 @@ def refine_around(model: PreTrainedModel, source: list[int], tokens: list[int], 
     with evaluating(model):
         encoded = model.encode(input_ids, torch.ones_like(input_ids, dtype=torch.bool))
         read, position = model.masked_at(encoded, labels, place)
-        log_prob, token = model.best_tokens(
-            model.decode(read, read != config.mask_token_id, encoded)[0, position]
-        )
+        states = model.decode(read, read != config.mask_token_id, encoded)
+        log_prob, token = model.best_tokens(states[0, position])
     is_sure = log_prob.exp() >= _MIN_PROBABILITY and token != config.eos_token_id
     return [*tokens[:place], int(token), *tokens[place + 1 :]] if is_sure else tokens

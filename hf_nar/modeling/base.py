@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, cast
+from typing import Any, ClassVar
 
 import torch
 from torch import nn
@@ -10,6 +10,7 @@ from transformers import PreTrainedModel, initialization
 from transformers.utils import ModelOutput, can_return_tuple
 
 from ..families.family import IGNORED_LABEL
+from ..fast.cpu.parallel import StackWeights
 from ..fast.parallel import FastModel, fast_model
 from ..fast.twin import Blueprint
 from ..generation.decoding import FILLS_MASKS
@@ -22,6 +23,7 @@ from .configuration import ParallelConfig
 from .encoder import Encoder
 from .glancing import UpdateCounter
 from .layers import Attention, Layer, Stack, soft_copy
+from .plain import stack_weights
 from .recording import recording
 from .sharing import SharingMixin
 
@@ -199,8 +201,13 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
     def _fast(self, shortlist: Sequence[int] | None) -> FastModel:
         return fast_model(self, shortlist)
 
+    def plain_weights(self) -> dict[str, StackWeights]:
+        """The weights of each stack that a CPU's engine can run in place of the model's code."""
+        found = {name: stack_weights(getattr(self, name), self.config) for name in ("encoder", "decoder")}
+        return {name: weights for name, weights in found.items() if weights}
+
     def blueprint(self) -> Blueprint:
-        """The parts that an engine may replace with cheaper ones."""
+        """The parts that a GPU's engine may replace with cheaper ones."""
         layers = [module for module in self.modules() if isinstance(module, Layer)]
         owners = [module for module in self.modules() if isinstance(module, Attention | Layer)]
         products = {
@@ -252,7 +259,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
             summary = (states * real[..., None]).sum(dim=1) / real.sum(dim=1, keepdim=True).clamp(min=1)
         else:
             summary, states = states[:, 0], states[:, 1:]
-        key_values = [cast(Layer, layer).cross_attention.project(states) for layer in self.decoder.layers]
+        key_values = self.decoder.read_source(states, real)
         copy_values = None if self.copy_value is None else self.copy_value(states) / self.decoder.scale
         length_logits = self.length_head(summary) if self.predicts_length else summary[:, :0]
         return Source(input_ids, real, length_logits, key_values, copy_values)
@@ -308,7 +315,7 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         real = tokens != self.config.pad_token_id
         words = self.embed_tokens(tokens.masked_fill(~visible, self.config.mask_token_id))
         states = self.decoder.enter(self._shifted(words) + self._target_positions(real, source))
-        return self._run_decoder(states, real[:, None], source)
+        return self._run_decoder(states, real[:, None], source, real=real)
 
     def _target_positions(self, real: torch.Tensor, source: Source) -> torch.Tensor:
         """What each position knows before it sees any target token."""
@@ -334,14 +341,15 @@ class ParallelTranslationModel(SharingMixin, PreTrainedModel, ParallelGeneration
         source: Source,
         context: torch.Tensor | None = None,
         positions: torch.Tensor | None = None,
+        real: torch.Tensor | None = None,
     ) -> torch.Tensor:
         """Run the decoder's layers. `positions`, if given, are added again before every layer."""
+        real = torch.ones_like(states[..., 0], dtype=torch.bool) if real is None else real
         allowed, source_allowed = self.decoder.self_attention_mask(allowed), source.real[:, None, None]
-        for layer, key_values in zip(self.decoder.layers, source.key_values, strict=True):
-            if positions is not None:
-                states = states + self.decoder.enter(positions)
-            states = layer(states, allowed, key_values, source_allowed, context)
-        return self.decoder.norm(states)
+        added = None if positions is None else self.decoder.enter(positions)
+        return self.decoder.run_layers(
+            states, allowed, real, source.key_values, source_allowed, context, added
+        )
 
     def _loss(
         self, logits: torch.Tensor, predicted: torch.Tensor, targets: torch.Tensor, source: Source

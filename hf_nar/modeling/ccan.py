@@ -3,6 +3,7 @@
 import torch
 from torch import nn
 
+from ..fast.cpu.local_attention import Locality
 from ..generation.source import KeyValues
 from .cmlm import CMLMForConditionalGeneration
 from .configuration import ParallelConfig
@@ -37,6 +38,9 @@ class ContextAwareAttention(Attention):
         super().__init__(config)
         self.radius = config.radius
         self.gate = nn.Linear(config.head_width, 1)
+
+    def locality(self) -> Locality:
+        return Locality(self.radius, self.gate.weight, self.gate.bias)
 
     def attend(self, queries: torch.Tensor, attended: KeyValues, allowed: torch.Tensor) -> torch.Tensor:
         queries = queries * queries.shape[-1] ** -0.5

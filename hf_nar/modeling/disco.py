@@ -35,7 +35,7 @@ class DisCoForConditionalGeneration(ParallelTranslationModel):
         positions = self._target_positions(real, source)
         # Queries start from positions alone, and keys from embeddings, never states: nothing can leak.
         context = self.decoder.enter(self.embed_tokens(tokens) + positions)
-        return self._run_decoder(self.decoder.enter(positions), allowed, source, context=context)
+        return self._run_decoder(self.decoder.enter(positions), allowed, source, context=context, real=real)
 
     def _training_view(
         self, targets: torch.Tensor, free: torch.Tensor, source: Source

@@ -46,10 +46,7 @@ class Encoder(Stack):
         if length_token is not None:
             embeddings = torch.cat([length_token.weight.expand(len(real), 1, -1), embeddings], dim=1)
             real = nn.functional.pad(real, (1, 0), value=True)
-        states, allowed = self.enter(embeddings), self.self_attention_mask(real[:, None])
-        for layer in self.layers:
-            states = layer(states, allowed)
-        return self.norm(states)
+        return self.run_layers(self.enter(embeddings), self.self_attention_mask(real[:, None]), real)
 
     def inputs(
         self,

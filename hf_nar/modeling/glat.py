@@ -42,8 +42,9 @@ class GLATForConditionalGeneration(ParallelTranslationModel):
         copied = scores.masked_fill(~source.real[:, None], -torch.inf).softmax(dim=-1) @ source_words
         words = self._shifted(torch.where(visible[..., None], self.embed_tokens(tokens), copied))
         if self.config.reinject_positions:
-            return self._run_decoder(self.decoder.enter(words), real[:, None], source, positions=positions)
-        return self._run_decoder(self.decoder.enter(words + positions), real[:, None], source)
+            states = self.decoder.enter(words)
+            return self._run_decoder(states, real[:, None], source, positions=positions, real=real)
+        return self._run_decoder(self.decoder.enter(words + positions), real[:, None], source, real=real)
 
     def _add_modules(self) -> None:
         self.copy_query = nn.Linear(self.config.d_model, self.config.d_model, bias=False)

@@ -1,10 +1,13 @@
 """The Transformer layers that all parallel models are made of. No attention here is causal."""
 
+from typing import cast
+
 import torch
 from torch import nn
 from transformers.activations import ACT2FN
 from transformers.modeling_layers import GradientCheckpointingLayer
 
+from ..fast.cpu.local_attention import Locality
 from ..fast.twin import AttentionWeights
 from ..generation.source import KeyValues
 from .configuration import ParallelConfig
@@ -55,6 +58,10 @@ class Attention(nn.Module):
             else None
         )
 
+    def locality(self) -> Locality | None:
+        """The weights of its local attention, if it has that too."""
+        return None
+
     def _split_heads(self, states: torch.Tensor) -> torch.Tensor:
         return states.unflatten(-1, (self.heads, -1)).transpose(1, 2)
 
@@ -82,6 +89,7 @@ class Layer(GradientCheckpointingLayer):
     def __init__(self, config: ParallelConfig, cross_attention: Attention | None = None) -> None:
         super().__init__()
         self.self_attention, self.self_residual = Attention(config), Residual(config)
+        self.reads_source = cross_attention is not None
         if cross_attention is not None:
             self.cross_attention, self.cross_residual = cross_attention, Residual(config)
         self.expand, self.contract = (
@@ -142,6 +150,29 @@ class Stack(nn.Module):
 
     def enter(self, embeddings: torch.Tensor) -> torch.Tensor:
         return self.dropout(self.embedding_norm(embeddings * self.scale))
+
+    def run_layers(
+        self,
+        states: torch.Tensor,
+        allowed: torch.Tensor,
+        real: torch.Tensor,
+        source: list[KeyValues] | None = None,
+        source_allowed: torch.Tensor | None = None,
+        context: torch.Tensor | None = None,
+        added: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        """The stack's last states, with `added` joining them before each layer.
+
+        An engine that stands in for this computes only the `real` positions.
+        """
+        for number, layer in enumerate(self.layers):
+            entering = states if added is None else states + added
+            states = layer(entering, allowed, source and source[number], source_allowed, context)
+        return self.norm(states)
+
+    def read_source(self, encoded: torch.Tensor, real: torch.Tensor) -> list[KeyValues]:
+        """What each layer's cross-attention reads."""
+        return [cast(Layer, layer).cross_attention.project(encoded) for layer in self.layers]
 
     def self_attention_mask(self, allowed: torch.Tensor) -> torch.Tensor:
         """The mask of self-attention, as biases if the stack has relative ones.

@@ -6,10 +6,12 @@ import pytest
 import torch
 from transformers import AutoModelForSeq2SeqLM
 
-from hf_nar import Datastore, KNNConfig
+from hf_nar import CMLMForConditionalGeneration, Datastore, KNNConfig
 from hf_nar.fast import parallel as fast
+from hf_nar.fast.cpu.graph import Graph
 from hf_nar.generation.two_pass import last_log_probs, second_pass
 from hf_nar.modeling.family import forced_canvas
+from hf_nar.modeling.layers import Attention
 from tests.generation.test_parallel import batch, random_sources, sentences
 from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
 
@@ -23,6 +25,8 @@ MODELS = [
     ("cmlm", AS_T5),
     ("cmlm", {"layout": "mask_predict", "length_classes": 20, "normalize_before": False}),
     ("glat", {"layout": "fairseq", "length_classes": 20}),
+    ("disco", {"layout": "disco", "length_classes": 20, "normalize_before": False}),
+    ("ccan", {"local_layers": [1], "activation_function": "relu", "normalize_embedding": True}),
 ]
 
 
@@ -46,30 +50,61 @@ def fast_scores(model):
 
 
 @pytest.mark.parametrize(("family", "settings"), MODELS)
-@pytest.mark.parametrize("engine", ["int8", "int8 in groups", "half, padded as for graphs"])
+@pytest.mark.parametrize("engine", ["int8", "half, padded as for graphs"])
 def test_each_engine_computes_nearly_what_the_model_does(family, settings, engine, monkeypatch):
     model = parallel_model(family, init_std=0.15, **settings)
     monkeypatch.setattr(fast, "Graphed", lambda function: function)
-    if engine == "int8 in groups":
-        monkeypatch.setattr(fast, "_POSITIONS_PER_THREAD", 12)
     kind = fast.CpuEngine if engine.startswith("int8") else fast.CudaEngine
     assert 0 < relative_error(kind(model), model) < 0.03
 
 
 @pytest.mark.parametrize(("family", "settings"), MODELS)
 def test_with_exact_products_it_decodes_as_the_model_does(family, settings, monkeypatch):
-    def exact_linear(weight, bias):
-        layer = torch.nn.Linear(*weight.shape[::-1], bias=bias is not None)
-        layer.load_state_dict({"weight": weight} | ({} if bias is None else {"bias": bias}))
-        return layer
+    def exact_product(graph, states, linear, norm=None, **_):
+        graph._product_sizes.append(1)
+        states = graph.norm(states, norm) if norm else states
+        result = graph.run("MatMul", states, graph.constant(torch.cat(linear.matrices).T))
+        return result if linear.bias is None else graph.run("Add", result, graph.constant(linear.bias))
 
-    monkeypatch.setattr(fast, "Int8Linear", exact_linear)
-    monkeypatch.setattr(fast, "_POSITIONS_PER_THREAD", 32)
+    monkeypatch.setattr(Graph, "product", exact_product)
     model = parallel_model(family, **settings)
     options = {"length_beam_size": 1, "decoding": model.decodings[-1] if family == "disco" else None}
     for side in ("left", "right"):
         inputs = batch(random_sources(1), side) | options
         assert torch.equal(model.generate(**inputs, fast=True), model.generate(**inputs))
+
+
+class _Inattentive(Attention):
+    def attend(self, queries, attended, allowed):
+        return super().attend(queries * 0, attended, allowed)
+
+
+class _OwnAttention(CMLMForConditionalGeneration):
+    def _cross_attention(self, layer):
+        return _Inattentive(self.config)
+
+
+class _OwnStates(CMLMForConditionalGeneration):
+    def _add_modules(self):
+        self.extra = torch.nn.Linear(16, 16)
+
+    def decode(self, tokens, visible, source):
+        return super().decode(tokens, visible, source) @ self.extra.weight
+
+
+class _Hooked(CMLMForConditionalGeneration):
+    def _add_modules(self):
+        self.encoder.layers[0].contract.register_forward_hook(lambda _, __, result: -9 * result)
+
+
+@pytest.mark.parametrize(
+    ("kind", "in_graphs"),
+    [(_OwnAttention, ["encoder"]), (_OwnStates, ["encoder", "decoder"]), (_Hooked, ["decoder"])],
+)
+def test_a_users_own_class_gives_its_own_results(kind, in_graphs):
+    model = kind(parallel_model("cmlm", init_std=0.15).config).eval()
+    assert list(model.plain_weights()) == in_graphs
+    assert 0 < relative_error(fast.CpuEngine(model), model) < 0.03
 
 
 def test_the_model_is_left_as_it_was(tmp_path):
@@ -156,6 +191,7 @@ def test_a_memory_is_followed_even_off_the_shortlist():
 
 def test_the_worse_lengths_are_dropped_unless_they_are_wanted(monkeypatch):
     model, rows = parallel_model("cmlm"), []
+    fast_scores(model)  # an engine starts with a pass of its own
     decode = fast.CpuEngine.decode
     monkeypatch.setattr(
         fast.CpuEngine,

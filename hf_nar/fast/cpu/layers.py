@@ -36,6 +36,9 @@ class Attention:
     def padded(self, packed: Value) -> Value:
         return self._graph.run("Gather", packed, self._sources)
 
+    def packed(self, padded: Value) -> Value:
+        return self._graph.run("Gather", self._graph.reshape(padded, -1, self._width), self._places)
+
     def __call__(self, queries: Value, keys: Value, values: Value, bias: Value) -> Value:
         """Attend from packed queries.
 
@@ -44,7 +47,7 @@ class Attention:
         """
         graph, settings = self._graph, {"num_heads": self._stack.heads, "scale": self._stack.attention_scale}
         mixed = graph.run("MultiHeadAttention", self.padded(queries), keys, values, "", "", bias, **settings)
-        return graph.run("Gather", graph.reshape(mixed, -1, self._width), self._places)
+        return self.packed(mixed)
 
     def to_each_other(self, bias: Value) -> Attend:
         """Self-attention with no cache."""

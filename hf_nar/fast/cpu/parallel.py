@@ -1,0 +1,137 @@
+"""A parallel model's stacks of layers as graphs. What leads up to a stack stays the model's own code."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from onnxruntime import InferenceSession
+
+from ...families.weights import Layer, Linear, Stack
+from ...generation.source import KeyValues
+from .graph import Graph, Value
+from .layers import Attend, Attention, read_source, run_stack
+from .local_attention import Locality, attend_locally
+
+
+class StackWeights(NamedTuple):
+    """A parallel model's encoder or decoder as plain weights."""
+
+    stack: Stack
+    localities: Mapping[int, Locality]  # of the layers whose cross-attention is context-aware
+
+
+class _Packing:
+    """Moves a batch between its padded form, with padding anywhere, and the packed one of a graph."""
+
+    def __init__(self, real: torch.Tensor) -> None:
+        self._real = real.numpy()
+        self._places = np.flatnonzero(self._real)
+        self._is_full = len(self._places) == self._real.size
+        self.inputs = {
+            "sources": (self._real.cumsum() - 1).clip(0).reshape(real.shape),
+            "places": self._places,
+        }
+
+    def packed(self, padded: torch.Tensor) -> np.ndarray:
+        flat = padded.numpy().reshape(self._real.size, -1)
+        return flat if self._is_full else flat[self._places]
+
+    def padded(self, packed: np.ndarray) -> torch.Tensor:
+        if self._is_full:
+            return torch.from_numpy(packed.reshape(*self._real.shape, -1))
+        padded = np.zeros((*self._real.shape, packed.shape[1]), np.float32)
+        padded[self._real] = packed
+        return torch.from_numpy(padded)
+
+
+class StackGraphs:
+    """Stands in for a stack's `run_layers` and `read_source`, in int8. Padding comes out as zeros."""
+
+    def __init__(self, weights: StackWeights) -> None:
+        self._weights = weights
+        self._passes: dict[tuple[bool, bool], InferenceSession] = {}
+        self._reader = _reader(weights.stack) if weights.stack.layers[0].read_source else None
+
+    def read_source(self, encoded: torch.Tensor, real: torch.Tensor) -> list[KeyValues]:
+        assert self._reader is not None
+        packing = _Packing(real)
+        found = self._reader.run(None, packing.inputs | {"states": packing.packed(encoded)})
+        tensors = list(map(torch.from_numpy, found))
+        return list(map(KeyValues, tensors[::2], tensors[1::2]))
+
+    def run_layers(
+        self,
+        states: torch.Tensor,
+        allowed: torch.Tensor,
+        real: torch.Tensor,
+        source: list[KeyValues] | None = None,
+        source_allowed: torch.Tensor | None = None,
+        context: torch.Tensor | None = None,
+        added: torch.Tensor | None = None,
+    ) -> torch.Tensor:
+        kind, packing = (context is not None, added is not None), _Packing(real)
+        if kind not in self._passes:
+            self._passes[kind] = _pass(self._weights, *kind)
+        given = {"states": states, "context": context, "added": added}
+        inputs = {name: packing.packed(one) for name, one in given.items() if one is not None}
+        inputs |= packing.inputs | {"bias": _bias(allowed, real.shape[1])}
+        if source is not None and source_allowed is not None:
+            inputs["source_bias"] = _bias(source_allowed, real.shape[1])
+            for number, (keys, values) in enumerate(source):
+                inputs[f"source_keys_{number}"], inputs[f"source_values_{number}"] = (
+                    keys.numpy(),
+                    values.numpy(),
+                )
+        return packing.padded(self._passes[kind].run(None, inputs)[0])
+
+
+def _bias(allowed: torch.Tensor, queries: int) -> np.ndarray:
+    """A mask or biases, as biases with a row for each query."""
+    bias = allowed.numpy()
+    if bias.dtype == bool:
+        bias = np.where(bias, np.float32(0), np.float32(-np.inf))
+    return bias if bias.shape[2] == queries else bias.repeat(queries, axis=2)
+
+
+def _reader(stack: Stack) -> InferenceSession:
+    graph = Graph()
+    return graph.session(read_source(graph, stack, graph.input("states"), Attention(graph, stack)))
+
+
+def _pass(weights: StackWeights, has_context: bool, has_added: bool) -> InferenceSession:
+    graph, stack = Graph(), weights.stack
+    attention, states, bias = Attention(graph, stack), graph.input("states"), graph.input("bias")
+    context, added = (
+        graph.input(name) if has else "" for name, has in (("context", has_context), ("added", has_added))
+    )
+    source_bias = graph.input("source_bias") if stack.layers[0].cross_attention else ""
+
+    def to_context(layer: Layer) -> tuple[Layer, Attend]:
+        """The layer with only the queries left in its first product. Keys and values are the context's."""
+        (query, *others), both = layer.attention.first
+        biases = (None, None) if both is None else (both[: len(query)], both[len(query) :])
+        norm = layer.attention.norm if stack.norm_first else None
+        read = graph.split(graph.product(context, Linear(tuple(others), biases[1]), norm=norm), 2)
+        keys, values = map(attention.padded, read)
+        layer = layer._replace(attention=layer.attention._replace(first=Linear((query,), biases[0])))
+        return layer, lambda queries, _: attention(queries, keys, values, bias)
+
+    def to_source(number: int) -> Attend:
+        def attend(queries: Value, _: int) -> Value:
+            if number not in weights.localities:
+                return attention.to_source(source_bias)(queries, number)
+            keys, values = (graph.input(f"source_{part}_{number}") for part in ("keys", "values"))
+            padded = attention.padded(queries)
+            return attention.packed(
+                attend_locally(graph, stack, weights.localities[number], padded, keys, values, source_bias)
+            )
+
+        return attend
+
+    for number, whole in enumerate(stack.layers):
+        layer, attend = to_context(whole) if context else (whole, attention.to_each_other(bias))
+        states = graph.run("Add", states, added) if added else states
+        alone = stack._replace(layers=[layer], final_norm=None)
+        states = run_stack(graph, alone, states, attend, to_source(number))
+    return graph.session({"result": graph.norm(states, stack.final_norm) if stack.final_norm else states})
