@@ -11,7 +11,6 @@ import torch
 from systems import generating
 from timing import Translate, interleave, rounds_of
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
-from untrained import untrained
 
 from hf_nar import Datastore, KNNConfig
 from hf_nar.families.codec import Codec
@@ -73,12 +72,7 @@ def time_building(model: PreTrainedModel, codec: Codec, entries: Sequence[Entry]
 
 
 def time_two_passes(
-    model: PreTrainedModel,
-    test: Sequence[Entry],
-    memory: Sequence[Entry],
-    src: str,
-    tgt: str,
-    is_trained: bool,
+    model: PreTrainedModel, test: Sequence[Entry], memory: Sequence[Entry], src: str, tgt: str
 ) -> None:
     tokenizer = model.tokenizer
     pairs, config = [(entry.source, entry.target) for entry in memory], KNNConfig("similar")
@@ -93,7 +87,7 @@ def time_two_passes(
         systems: dict[str, Translate] = {"one": system(fast=fast), "two": system(fast=fast, datastore=store)}
         one, two = interleave(systems, rounds_of(sources, 4), warm_up=sources[-2:]).values()
         times = f"{one.milliseconds_a_sentence:.1f} ms, and {two.milliseconds_a_sentence:.1f} with the memory"
-        scores = f", BLEU {one.bleu(references):.1f} and {two.bleu(references):.1f}" if is_trained else ""
+        scores = f", BLEU {one.bleu(references):.1f} and {two.bleu(references):.1f}"
         print(f"fast={fast}: {times}, {one.times_as_fast_as(two)} times as long{scores}", flush=True)
 
 
@@ -103,7 +97,6 @@ def main() -> None:
     parser.add_argument("memory")
     parser.add_argument("--stock", default="google-t5/t5-small")
     parser.add_argument("--glat")
-    parser.add_argument("--untrained", action="store_true", help="time a fresh conversion of the stock model")
     parser.add_argument("--src", default="en")
     parser.add_argument("--tgt", default="de")
     parser.add_argument("--entries", type=int, default=1024, help="how many to build keys for")
@@ -115,11 +108,7 @@ def main() -> None:
     test = list(read_entries(arguments.test, *languages))[: arguments.limit]
     stock = AutoModelForSeq2SeqLM.from_pretrained(arguments.stock)
     models = [(stock, AutoTokenizer.from_pretrained(arguments.stock))]
-    glat = None
-    if arguments.untrained:
-        glat = untrained(arguments.stock, "glat", test or memory[:1], *languages)
-    elif arguments.glat:
-        glat = AutoModelForSeq2SeqLM.from_pretrained(arguments.glat)
+    glat = AutoModelForSeq2SeqLM.from_pretrained(arguments.glat) if arguments.glat else None
     if glat is not None:
         models.append((glat, glat.tokenizer))
     for model, tokenizer in models if arguments.entries else []:
@@ -127,7 +116,7 @@ def main() -> None:
             model, Codec(model, tokenizer, *languages), memory[: arguments.entries], arguments.repeats
         )
     if glat is not None and test:
-        time_two_passes(glat, test, memory, *languages, is_trained=not arguments.untrained)
+        time_two_passes(glat, test, memory, *languages)
 
 
 if __name__ == "__main__":

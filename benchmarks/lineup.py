@@ -1,116 +1,115 @@
-"""The systems of the speed benchmark, loaded when they are first needed."""
+"""What the speed benchmark compares: its tables, their rows, and each row's peers."""
 
-import gc
-import multiprocessing
-from argparse import Namespace
-from collections.abc import Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
-import torch
-from footprint import watching_memory
-from systems import CTranslate2, convert_for_ctranslate2, generating
-from timing import Translate
-from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, PreTrainedModel
-from untrained import untrained
-
-from hf_nar.families.codec import Codec
-from hf_nar.formats.files import read_entries
+SINGLY, BATCHED = "batch-1", "best-batch"
+BOTH = (SINGLY, BATCHED)
 
 
 class System(NamedTuple):
-    model: str | None  # the argument that names it, or None for a peer
-    options: dict[str, Any]
-    is_ctranslate2: bool = False
+    """A way from texts to translations."""
 
-    @property
-    def is_fast(self) -> bool:
-        return "fast" in self.options
+    name: str
+    # A bare generate(), the pipeline around it, the pipeline in fast mode, or the tuned peer.
+    engine: Literal["generate", "pipeline", "fast", "ctranslate2"]
+    beams: int | None = None  # a parallel model decodes as its checkpoint says
+    model: str = "small"  # the argument that names it
+    has_shortlist: bool = False  # the target tokens of the corpus's train split
+    has_drafter: bool = False
+    memory: Literal["store", "file", "file at each turn"] | None = None
 
 
-_MR_P = {"decoding": "mask_repeat_predict", "num_iterations": 4, "length_beam_size": 5}
-SYSTEMS = {
-    "Stock greedy": System(None, {"num_beams": 1}),
-    "Stock beam 4": System(None, {"num_beams": 4}),
-    "CTranslate2 greedy": System(None, {"num_beams": 1}, is_ctranslate2=True),
-    "CTranslate2 beam 4": System(None, {"num_beams": 4}, is_ctranslate2=True),
-    "GLAT": System("glat", {"length_beam_size": 1}),
-    "GLAT, fast": System("glat", {"length_beam_size": 1, "fast": True}),
-    "GLAT, 5 lengths, fast": System("glat", {"length_beam_size": 5, "fast": True}),
-    "MR-P": System("cmlm", _MR_P),
-    "MR-P, fast": System("cmlm", _MR_P | {"fast": True}),
-    "MR-P, pruned, fast": System("cmlm", _MR_P | {"fast": True, "prune_lengths": True}),
+class Row(NamedTuple):
+    system: System
+    timings: tuple[str, ...] = BOTH
+    peers: tuple[System, ...] = ()
+    has_bleu: bool = True  # on the whole test split
+
+
+class Table(NamedTuple):
+    title: str
+    corpus: str
+    rows: tuple[Row, ...]
+
+
+STOCK_GREEDY = System("generate(), greedy", "generate", 1)
+STOCK_BEAM = System("generate(), beam 4", "generate", 4)
+PEER_GREEDY = System("CTranslate2, greedy", "ctranslate2", 1)
+PEER_BEAM = System("CTranslate2, beam 4", "ctranslate2", 4)
+SHORT_GREEDY = PEER_GREEDY._replace(name="CTranslate2, greedy, shortlist", has_shortlist=True)
+SHORT_BEAM = PEER_BEAM._replace(name="CTranslate2, beam 4, shortlist", has_shortlist=True)
+FAST_GREEDY = System("Fast, greedy", "fast", 1)
+FAST_BEAM = System("Fast, beam 4", "fast", 4)
+DRAFTED = System("Fast, greedy, drafter", "fast", 1, has_drafter=True)
+MR_P = System("MR-P, shortlist", "fast", model="cmlm", has_shortlist=True)
+CTC = System("GLAT with CTC, shortlist", "fast", model="ctc", has_shortlist=True)
+_BASE_PEER = PEER_GREEDY._replace(model="base")
+_MEMORY_PEERS = (PEER_BEAM, SHORT_GREEDY)
+
+TABLES = {
+    "news": Table(
+        "t5-small with no memory",
+        "wmt14-en-de",
+        (
+            Row(STOCK_GREEDY, ()),
+            Row(STOCK_BEAM, ()),
+            Row(System("--no-fast, greedy", "pipeline", 1), ()),
+            Row(System("--no-fast, beam 4", "pipeline", 4), ()),
+            Row(PEER_GREEDY),
+            Row(PEER_BEAM),
+            Row(FAST_GREEDY, BOTH, (PEER_GREEDY,)),
+            Row(FAST_BEAM, BOTH, (PEER_BEAM,)),
+            Row(DRAFTED, BOTH, (PEER_GREEDY,)),
+        ),
+    ),
+    "store": Table(
+        "t5-small with a store",
+        "debian-it",
+        (
+            Row(PEER_BEAM),
+            Row(SHORT_GREEDY),
+            Row(System("Fast, beam 4, store", "fast", 4, memory="store"), BOTH, _MEMORY_PEERS),
+            Row(System("Fast, greedy, store", "fast", 1, memory="store"), BOTH, _MEMORY_PEERS),
+        ),
+    ),
+    "captions": Table(
+        "t5-small and its parallel conversions, with no memory",
+        "multi30k",
+        (
+            Row(STOCK_GREEDY, ()),
+            Row(STOCK_BEAM, ()),
+            Row(PEER_GREEDY),
+            Row(SHORT_GREEDY),
+            Row(SHORT_BEAM),
+            Row(FAST_GREEDY, BOTH, (PEER_GREEDY,)),
+            Row(DRAFTED, BOTH, (PEER_GREEDY,)),
+            Row(MR_P, BOTH, (SHORT_BEAM,)),
+            Row(CTC, BOTH, (SHORT_GREEDY,)),
+        ),
+    ),
+    "base": Table(
+        "t5-base with no memory",
+        "multi30k",
+        (Row(_BASE_PEER, (SINGLY,)), Row(FAST_GREEDY._replace(model="base"), (SINGLY,), (_BASE_PEER,))),
+    ),
+    "file": Table(
+        "t5-small with a memory's raw file",
+        "debian-it",
+        (
+            Row(STOCK_BEAM, (SINGLY,)),
+            Row(System("Fast, beam 4, file, one job", "fast", 4, memory="file"), (SINGLY,), (STOCK_BEAM,)),
+            Row(
+                System("Fast, beam 4, file, jobs of 16", "fast", 4, memory="file at each turn"),
+                (SINGLY,),
+                (STOCK_BEAM,),
+                has_bleu=False,  # it writes what one job does
+            ),
+        ),
+    ),
 }
 
-
-class Lineup:
-    def __init__(self, arguments: Namespace, scratch: Path) -> None:
-        self.device: str = arguments.device
-        self._arguments, self._scratch = arguments, scratch
-        self._languages: tuple[str, str] = arguments.src, arguments.tgt
-        self._models: dict[str, tuple[PreTrainedModel, Codec]] = {}
-
-    def system(self, name: str, batch_size: int) -> Translate:
-        system = SYSTEMS[name]
-        if system.is_ctranslate2:
-            return self._ctranslate2.system(batch_size, system.options["num_beams"])
-        role = system.model or "stock"
-        options = system.options | ({"shortlist": self._shortlist(role)} if system.is_fast else {})
-        model, codec = self._model(role)
-        return generating(model.to(self.device), codec, batch_size, **options)
-
-    def is_untrained(self, name: str) -> bool:
-        return self._arguments.untrained and SYSTEMS[name].model is not None
-
-    def _model(self, role: str) -> tuple[PreTrainedModel, Codec]:
-        if role not in self._models:
-            is_untrained = self._arguments.untrained and role != "stock"
-            name = getattr(self._arguments, "stock" if is_untrained else role)
-            if is_untrained:
-                entries = list(read_entries(self._arguments.test, *self._languages))
-                model = untrained(name, role, entries, *self._languages)
-            else:
-                model = AutoModelForSeq2SeqLM.from_pretrained(name)
-            tokenizer = AutoTokenizer.from_pretrained(name)
-            self._models[role] = model, Codec(model, tokenizer, *self._languages)
-        return self._models[role]
-
-    def _shortlist(self, role: str) -> list[int] | None:
-        if self._arguments.shortlist is None:
-            return None
-        path = self._scratch / f"{role}-shortlist.txt"
-        if not path.exists():
-            entries = read_entries(self._arguments.shortlist, *self._languages)
-            targets = self._model(role)[1].encode_targets([entry.target for entry in entries])
-            path.write_text(" ".join(map(str, {token for target in targets for token in target})))
-        return sorted(map(int, path.read_text().split()))
-
-    @cached_property
-    def _ctranslate2(self) -> CTranslate2:
-        folder, (_, codec) = self._scratch / "ctranslate2", self._model("stock")
-        if not folder.exists():
-            convert_for_ctranslate2(self._arguments.stock, codec, folder, self._shortlist("stock") or ())
-        return CTranslate2(folder, codec, self.device, self._arguments.ctranslate2_threads)
-
-
-def peak_megabytes(arguments: Namespace, scratch: Path, name: str, texts: Sequence[str]) -> float | None:
-    """What loading the system and translating one batch adds to a process, or to torch's share of a GPU."""
-    if arguments.device == "cpu":
-        context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["__main__", "hf_nar"])
-        with context.Pool(1) as fresh:
-            return fresh.apply(_peak_in_process, (arguments, scratch, name, texts))
-    if SYSTEMS[name].is_ctranslate2:
-        return None
-    gc.collect()
-    torch.cuda.reset_peak_memory_stats()
-    before = torch.cuda.memory_allocated()
-    Lineup(arguments, scratch).system(name, len(texts))(texts)
-    return (torch.cuda.max_memory_allocated() - before) / 1e6
-
-
-def _peak_in_process(arguments: Namespace, scratch: Path, name: str, texts: Sequence[str]) -> float:
-    with watching_memory(with_mapped_files=True) as memory:
-        Lineup(arguments, scratch).system(name, len(texts))(texts)
-    return (memory.peak - memory.start) / 1e6
+PEAK_MEMORY = Table(
+    "Peak memory",
+    "multi30k",
+    tuple(Row(system, ()) for system in (STOCK_BEAM, PEER_BEAM, FAST_BEAM, DRAFTED, MR_P, CTC)),
+)

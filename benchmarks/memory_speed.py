@@ -1,4 +1,4 @@
-"""What a memory costs, as a ratio to the same work without one. Runs alternate, so drift hits both.
+"""What a memory costs under generate(), as a ratio to the same work without one.
 
 python benchmarks/memory_speed.py TEST_PAIRS MEMORY_FILE STORE
 """
@@ -48,9 +48,9 @@ def main() -> None:
     if not arguments.warm_only:
         memory = "--memory", arguments.memory_file
         commands: dict[str, Translate] = {
-            "no memory": whole_process,
-            "one sentence from the raw file": lambda texts: whole_process(texts, *memory),
-            "the same with --fast": lambda texts: whole_process(texts, *memory, "--fast"),
+            "no memory": lambda texts: whole_process(texts, "--no-fast"),
+            "one sentence from the raw file": lambda texts: whole_process(texts, *memory, "--no-fast"),
+            "the same in fast mode": lambda texts: whole_process(texts, *memory),
         }
         report(interleave(commands, [sources[:1]] * arguments.repeats))
 

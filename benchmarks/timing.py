@@ -44,7 +44,10 @@ def rounds_of(texts: Sequence[str], size: int) -> list[Sequence[str]]:
 
 
 def interleave(
-    systems: Mapping[str, Translate], rounds: Iterable[Sequence[str]], warm_up: Sequence[str] = ()
+    systems: Mapping[str, Translate],
+    rounds: Iterable[Sequence[str]],
+    warm_up: Sequence[str] = (),
+    after_turn: Callable[[str], object] | None = None,
 ) -> dict[str, Timing]:
     """Each system translates each round's texts, and another goes first each time. `warm_up` is not timed."""
     names = list(systems)
@@ -58,4 +61,6 @@ def interleave(
             translations = systems[name](texts)
             timings[name].seconds.append(time.perf_counter() - start)
             timings[name].translations += translations
+            if after_turn:
+                after_turn(name)
     return timings
