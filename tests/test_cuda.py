@@ -5,8 +5,12 @@ import torch
 from transformers import pipeline
 
 from hf_nar import Datastore, KNNConfig
+from hf_nar.families.codec import Codec
 from hf_nar.fast import parallel as fast
+from hf_nar.pipeline.backends.backend import Task
+from hf_nar.pipeline.decoder import Decoder, Request
 from hf_nar.retrieval import index
+from tests import causal
 from tests.fast.test_parallel import INPUTS, MODELS, relative_error
 from tests.tiny import LANGUAGES, PAIRS, PARALLEL_FAMILIES, parallel_model, word_tokenizer
 
@@ -30,6 +34,18 @@ def test_the_gpu_translates_as_the_cpu_does(stock, family, search, monkeypatch):
     assert results[0] == results[1]
 
 
+@pytest.mark.parametrize("beams", [1, 2])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_a_memory_steers_a_decoder_only_model(dtype, beams):
+    model, tokenizer = copy.deepcopy(causal.model()).to("cuda", dtype), causal.tokenizer()
+    store = Datastore.build(model, tokenizer, PAIRS[:8], **LANGUAGES, knn_config=KNNConfig(k=1, weight=1.0))
+    decoder = Decoder(
+        Task(model, Codec(model, tokenizer, "en", "de"), store.inner, None, {"num_beams": beams})
+    )
+    found = decoder([Request(source, source) for source, _ in PAIRS[:3]], batch_size=8)
+    assert [ranked[0].text for ranked in found] == [target for _, target in PAIRS[:3]]
+
+
 @pytest.mark.parametrize("family", PARALLEL_FAMILIES)
 def test_a_training_step_in_half_precision(family):
     model, ids = parallel_model(family).cuda().train(), torch.tensor([[5, 6, 7, 2]], device="cuda")
@@ -45,7 +61,7 @@ def test_graphs_compute_nearly_what_the_model_does(family, settings):
     engine = fast.CudaEngine(model)
     for _ in ("captured", "replayed"):
         assert 0 < relative_error(engine, model, "cuda") < 0.03
-    assert len(engine._decode._graphs) == 1
+    assert len(engine._decode._graphs._graphs) == 1
 
 
 @pytest.mark.parametrize("family", PARALLEL_FAMILIES)

@@ -7,8 +7,11 @@ from transformers import PreTrainedModel
 
 from ..families.identity import weights_state
 from ..families.registry import family_of
+from ..families.runtime import cuda_has_bfloat16
+from ..families.weights import Weights
 from .cpu.layers import ACTIVATIONS
 from .cpu.stock import CpuEngine
+from .cuda import CudaEngine
 from .passes import TorchEngine
 from .tree import Engine
 
@@ -35,7 +38,13 @@ def engine_of(model: PreTrainedModel, *, own_precision: bool) -> Engine:
     if own_precision not in made:
         read = family_of(model).plain_weights
         assert read is not None
-        weights = read(model)
-        suits_int8 = model.device.type == "cpu" and weights.decoder.activation in ACTIVATIONS
-        made[own_precision] = CpuEngine(weights) if suits_int8 and not own_precision else TorchEngine(weights)
+        made[own_precision] = _new_engine(read(model), model.device.type, own_precision)
     return made[own_precision]
+
+
+def _new_engine(weights: Weights, device: str, own_precision: bool) -> Engine:
+    if device == "cuda":
+        return CudaEngine(weights, halve=not own_precision and cuda_has_bfloat16())
+    if device == "cpu" and not own_precision and weights.decoder.activation in ACTIVATIONS:
+        return CpuEngine(weights)
+    return TorchEngine(weights)

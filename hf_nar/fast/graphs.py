@@ -2,12 +2,14 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import torch
 
 _MAX_GRAPHS = 128
+
+Function = Callable[..., Sequence[torch.Tensor]]
 
 
 class _Graph(NamedTuple):
@@ -18,49 +20,73 @@ class _Graph(NamedTuple):
     outputs: Sequence[torch.Tensor]
 
 
+class Graphs:
+    """The graphs of functions that never wait for the host, for one thread at a time.
+
+    They share their memory, so the next replay of any of them may overwrite the outputs.
+    """
+
+    def __init__(self, device: torch.device) -> None:
+        self._device, self._stream = device, torch.cuda.Stream(device)
+        self._graphs: OrderedDict[Hashable, _Graph] = OrderedDict()
+        self._pool = torch.cuda.graph_pool_handle()
+
+    def run(self, key: Hashable, function: Function, *inputs: torch.Tensor) -> Sequence[torch.Tensor]:
+        """Replay the graph of `key`, captured if it is new. Later inputs may have fewer rows."""
+        with torch.cuda.device(self._device):
+            if key not in self._graphs:
+                self._graphs[key] = self._capture(
+                    function, [one.to(self._device, copy=True) for one in inputs]
+                )
+                if len(self._graphs) > _MAX_GRAPHS:
+                    self._graphs.popitem(last=False)
+            self._graphs.move_to_end(key)
+            graph, buffers, outputs = self._graphs[key]
+            for buffer, tensor in zip(buffers, inputs, strict=True):
+                buffer[: len(tensor)].copy_(tensor, non_blocking=True)
+            graph.replay()
+        return outputs
+
+    def __contains__(self, key: Hashable) -> bool:
+        return key in self._graphs
+
+    def _capture(self, function: Function, buffers: list[torch.Tensor]) -> _Graph:
+        graph = torch.cuda.CUDAGraph()
+        self._stream.wait_stream(torch.cuda.current_stream())
+        # Not torch.cuda.graph(), which empties the allocator's cache each time.
+        with torch.cuda.stream(self._stream):
+            function(*buffers)  # libraries set themselves up on first use, which a graph cannot record
+            graph.capture_begin(self._pool, capture_error_mode="thread_local")
+            try:
+                outputs = function(*buffers)
+            finally:
+                graph.capture_end()
+        torch.cuda.current_stream().wait_stream(self._stream)
+        return _Graph(graph, buffers, outputs)
+
+
 class Graphed:
     """Replays a function that never waits for the host, and whose tensors all have independent rows.
 
     Rows are made up to a power of two, so that few graphs serve. The caller rounds the other dimensions.
     """
 
-    def __init__(self, function: Callable[..., Sequence[torch.Tensor]]) -> None:
+    def __init__(self, function: Function) -> None:
         self._function = function
-        self._graphs: OrderedDict[tuple[Any, ...], _Graph] = OrderedDict()
-        self._pool = torch.cuda.graph_pool_handle()
+        self._graphs: Graphs | None = None
         self._lock = threading.Lock()  # every call writes to the same buffers
 
     def __call__(self, *inputs: torch.Tensor) -> list[torch.Tensor]:
         rows = len(inputs[0])
-        capacity = 1 << (rows - 1).bit_length()
+        capacity = power_of_two(rows)
         shapes = (capacity, *((tensor.shape[1:], tensor.dtype) for tensor in inputs))
-        with self._lock, torch.cuda.device(inputs[0].device):
+        with self._lock:
+            self._graphs = self._graphs or Graphs(inputs[0].device)
             if shapes not in self._graphs:
-                self._graphs[shapes] = self._capture(inputs, capacity)
-                if len(self._graphs) > _MAX_GRAPHS:
-                    self._graphs.popitem(last=False)
-            self._graphs.move_to_end(shapes)
-            graph, buffers, outputs = self._graphs[shapes]
-            for buffer, tensor in zip(buffers, inputs, strict=True):
-                (buffer if rows == capacity else buffer[:rows]).copy_(tensor)
-            graph.replay()
-            # The graphs share their memory, so the next replay of any of them may overwrite these.
-            return [output[:rows].clone() for output in outputs]
+                filling = torch.arange(capacity, device=inputs[0].device) % rows
+                inputs = tuple(tensor[filling] for tensor in inputs)
+            return [output[:rows].clone() for output in self._graphs.run(shapes, self._function, *inputs)]
 
-    def _capture(self, inputs: Sequence[torch.Tensor], capacity: int) -> _Graph:
-        filling = torch.arange(capacity, device=inputs[0].device) % len(inputs[0])
-        buffers = [tensor[filling] for tensor in inputs]
-        if not self._graphs:
-            self._stream = torch.cuda.Stream()
-        graph = torch.cuda.CUDAGraph()
-        self._stream.wait_stream(torch.cuda.current_stream())
-        # Not torch.cuda.graph(), which empties the allocator's cache each time.
-        with torch.cuda.stream(self._stream):
-            self._function(*buffers)  # libraries set themselves up on first use, which a graph cannot record
-            graph.capture_begin(self._pool, capture_error_mode="thread_local")
-            try:
-                outputs = self._function(*buffers)
-            finally:
-                graph.capture_end()
-        torch.cuda.current_stream().wait_stream(self._stream)
-        return _Graph(graph, buffers, outputs)
+
+def power_of_two(least: int) -> int:
+    return 1 << (least - 1).bit_length()

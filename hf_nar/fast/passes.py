@@ -9,7 +9,7 @@ from torch.nn import functional
 from transformers.activations import ACT2FN
 
 from ..families.weights import Block, Linear, Stack, Weights
-from .tree import Rows, Tree
+from .tree import Rows, Tree, TreeDecoder
 
 _FIRST_SLOTS = 64
 
@@ -21,21 +21,26 @@ class TorchEngine:
 
     def __init__(self, weights: Weights) -> None:
         self.weights, self.device = weights, weights.output.matrices[0].device
-        self._joined: dict[int, torch.Tensor] = {}
+        self._prepared: dict[int, tuple[torch.Tensor, torch.Tensor | None]] = {}
         self._activate = ACT2FN[weights.decoder.activation]
 
-    def start(self, sources: Sequence[Sequence[int]], max_tokens: int) -> "_Decoder":
+    def start(self, sources: Sequence[Sequence[int]], max_tokens: int) -> TreeDecoder:
         return _Decoder(self, sources, max_tokens)
 
     def logits(self, states: torch.Tensor) -> torch.Tensor:
-        return self.multiply(self.weights.output, states)
+        return self.multiply(self.weights.output, states).float()
 
     def multiply(self, linear: Linear, states: torch.Tensor) -> torch.Tensor:
-        if id(linear) not in self._joined:
-            matrices = linear.matrices
-            self._joined[id(linear)] = torch.cat(matrices) if len(matrices) > 1 else matrices[0]
-        matrix = self._joined[id(linear)]
-        return functional.linear(states.to(matrix.dtype), matrix, linear.bias).float()
+        """The product, in the precision of the prepared matrix."""
+        if id(linear) not in self._prepared:
+            dtype = self._dtype_for(linear)
+            matrix = torch.cat(linear.matrices) if len(linear.matrices) > 1 else linear.matrices[0]
+            self._prepared[id(linear)] = (
+                matrix.to(dtype),
+                None if linear.bias is None else linear.bias.to(dtype),
+            )
+        matrix, bias = self._prepared[id(linear)]
+        return functional.linear(states.to(matrix.dtype), matrix, bias)
 
     def run_stack(
         self, stack: Stack, states: torch.Tensor, attend: Attend, attend_to_source: Attend
@@ -44,7 +49,7 @@ class TorchEngine:
             return self.multiply(block.first, block.norm(states) if stack.norm_first else states)
 
         def leave(block: Block, inner: torch.Tensor) -> torch.Tensor:
-            total = self.multiply(block.last, inner).add_(states)
+            total = states + self.multiply(block.last, inner)  # in float32, since T5's would overflow
             return total if stack.norm_first else block.norm(total)
 
         for number, layer in enumerate(stack.layers):
@@ -55,6 +60,9 @@ class TorchEngine:
             inner = self._activate(inner)
             states = leave(layer.feed_forward, inner * gated[0] if gated else inner)
         return stack.final_norm(states) if stack.final_norm else states
+
+    def _dtype_for(self, linear: Linear) -> torch.dtype:
+        return linear.matrices[0].dtype
 
 
 class _Decoder:
@@ -131,6 +139,6 @@ def _attend(
 ) -> torch.Tensor:
     keys, values = keys_and_values.unbind()
     attended = functional.scaled_dot_product_attention(
-        rows.padded(queries).transpose(1, 2), keys, values, bias, scale=stack.attention_scale
+        rows.padded(queries).transpose(1, 2), keys, values, bias.to(keys.dtype), scale=stack.attention_scale
     )
     return rows.packed(attended.transpose(1, 2)).flatten(1)
