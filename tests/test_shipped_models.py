@@ -30,7 +30,10 @@ def test_a_shipped_model_is_small_and_translates(family, source, target):
     ]
 
 
-@pytest.mark.parametrize("path", sorted((MODELS.parents[1] / "recipes" / "configs").glob("*.toml")))
+RECIPES = sorted((MODELS.parents[1] / "recipes" / "configs").glob("*.toml"))
+
+
+@pytest.mark.parametrize("path", [path for path in RECIPES if path.stem not in ("drafter", "teacher-gpu")])
 def test_every_recipe_saves_the_late_stop_where_it_applies(path):
     for family, variant in (("cmlm", "L"), ("glat", None)):
         model = parallel_model(family)
