@@ -14,11 +14,10 @@ from ..families.identity import weights_state
 from ..families.runtime import cuda_has_bfloat16
 from ..families.weights import Linear
 from ..generation.source import Source
-from .cpu.output import OutputLayer
-from .cpu.parallel import StackGraphs
+from .cpu.parallel import StackGraphs, log_probs_graph
 from .cpu.threads import torch_on_one_thread
 from .graphs import Graphed
-from .twin import Blueprint, MakeLinear, Operation, make_twin
+from .twin import Operation, make_twin
 
 # Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
 _MAX_GRAPHED_POSITIONS = 8192
@@ -53,7 +52,7 @@ class Head:
     """An output layer over the `tokens` that a sentence may hold, among a shortlist if there is one."""
 
     def __init__(
-        self, model: PreTrainedModel, shortlist: Sequence[int] | None, make_linear: MakeLinear
+        self, model: PreTrainedModel, shortlist: Sequence[int] | None, prepare: Callable[[Linear], Operation]
     ) -> None:
         config, layer = model.config, model.lm_head
         tokens = set(range(config.vocab_size))
@@ -68,10 +67,10 @@ class Head:
         rows = [*sorted(tokens), *([] if config.conventions.renormalizes else banned)]
         index = torch.tensor(rows, dtype=torch.long, device=layer.weight.device)
         self.tokens = index[: len(tokens)]
-        self._linear = make_linear(layer.weight[index], None if layer.bias is None else layer.bias[index])
+        self._log_probs = prepare(Linear.of(layer).rows(index))
 
     def log_probs(self, states: torch.Tensor) -> torch.Tensor:
-        return self._linear(states).log_softmax(dim=-1, dtype=torch.float32)[..., : len(self.tokens)]
+        return self._log_probs(states)[..., : len(self.tokens)]
 
 
 class FastModel:
@@ -94,6 +93,10 @@ class FastModel:
         """Log-probabilities over the whole vocabulary, which are -inf off the shortlist."""
         return self._spread(self._head, states)
 
+    def listed_log_probs(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+        """Log-probabilities over only the tokens that may be written, and those tokens in rising order."""
+        return self._head.log_probs(states), self._head.tokens
+
     def _spread(self, head: Head, states: torch.Tensor) -> torch.Tensor:
         log_probs = states.new_full((*states.shape[:-1], self.config.vocab_size), -torch.inf)
         return log_probs.index_copy_(-1, head.tokens, head.log_probs(states))
@@ -104,9 +107,8 @@ class Engine:
 
     positions_at_once: int
 
-    def __init__(self, model: PreTrainedModel, make_linear: MakeLinear, blueprint: Blueprint) -> None:
-        self.twin: PreTrainedModel = make_twin(model, make_linear, blueprint)
-        self._make_linear = make_linear
+    def __init__(self, twin: PreTrainedModel) -> None:
+        self.twin = twin
         self._heads: dict[tuple[int, ...] | None, Head] = {}
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
@@ -123,11 +125,15 @@ class Engine:
         key = None if shortlist is None else tuple(shortlist)
         head = self._heads.get(key)
         if head is None:
-            head = Head(self.twin, key, self._make_linear)
+            head = Head(self.twin, key, self._output_layer)
             # The whole vocabulary's is kept, and the latest shortlist's.
             kept = {old: value for old, value in self._heads.items() if None in (old, key)}
             self._heads = kept | {key: head}
         return head
+
+    def _output_layer(self, linear: Linear) -> Operation:
+        """What turns states into the log-probabilities of the layer's outputs."""
+        raise NotImplementedError
 
 
 class CpuEngine(Engine):
@@ -136,7 +142,7 @@ class CpuEngine(Engine):
     positions_at_once = 256  # more logits would only spill the cache
 
     def __init__(self, model: PreTrainedModel) -> None:
-        super().__init__(model, _output_layer, Blueprint((), {}))
+        super().__init__(make_twin(model))
         stacks = model.plain_weights()
         for name, weights in stacks.items():
             graphs, stack = StackGraphs(weights), getattr(self.twin, name)
@@ -164,10 +170,8 @@ class CpuEngine(Engine):
         best = np.take_along_axis(log_probs, places, axis=-1)
         return torch.from_numpy(best[..., 0]), torch.from_numpy(places[..., 0])
 
-
-def _output_layer(weight: torch.Tensor, bias: torch.Tensor | None) -> Operation:
-    layer = OutputLayer(Linear((weight,), bias), keep=True)
-    return lambda states: layer(states.reshape(-1, states.shape[-1])).view(*states.shape[:-1], len(weight))
+    def _output_layer(self, linear: Linear) -> Operation:
+        return log_probs_graph(linear)
 
 
 class HalfLinear:
@@ -193,7 +197,7 @@ class HalfEngine(Engine):
     positions_at_once = 8192
 
     def __init__(self, model: PreTrainedModel) -> None:
-        super().__init__(model, HalfLinear, model.blueprint())
+        super().__init__(make_twin(model, model.blueprint(), HalfLinear))
         self._device_type, self._dtype = model.device.type, _half_dtype(model.device)
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
@@ -203,6 +207,10 @@ class HalfEngine(Engine):
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
         with self._half_precision():
             return self.twin.decode(tokens, visible, source).float()
+
+    def _output_layer(self, linear: Linear) -> Operation:
+        layer = HalfLinear(linear.matrices[0], linear.bias)
+        return lambda states: layer(states).log_softmax(dim=-1, dtype=torch.float32)
 
     @contextmanager
     def _half_precision(self) -> Iterator[None]:

@@ -24,7 +24,9 @@ class Blueprint(NamedTuple):
     self_attentions: Mapping[nn.Module, AttentionWeights]
 
 
-def make_twin(module: nn.Module, make_linear: MakeLinear, blueprint: Blueprint) -> Any:
+def make_twin(
+    module: nn.Module, blueprint: Blueprint | None = None, make_linear: MakeLinear | None = None
+) -> Any:
     """A copy of `module` in evaluation mode, which shares the float32 weights that it keeps.
 
     For one sentence, the number of calls costs as much as the arithmetic. So parts are plain attributes,
@@ -39,14 +41,14 @@ def make_twin(module: nn.Module, make_linear: MakeLinear, blueprint: Blueprint) 
     for name, child in module._modules.items():  # noqa: SLF001
         if child is None:
             parts[name] = None
-        elif isinstance(child, nn.Linear) and child in blueprint.products:
+        elif blueprint and make_linear and isinstance(child, nn.Linear) and child in blueprint.products:
             parts[name] = make_linear(child.weight, child.bias)
         elif type(child) is nn.Dropout:
             parts[name] = _unchanged
-        elif child in blueprint.self_attentions:
+        elif blueprint and make_linear and child in blueprint.self_attentions:
             parts[name] = _FusedSelfAttention(blueprint.self_attentions[child], make_linear)
         else:
-            parts[name] = modules[name] = make_twin(child, make_linear, blueprint)
+            parts[name] = modules[name] = make_twin(child, blueprint, make_linear)
     twin = copy.copy(module)
     vars(twin).update(parts, training=False, _modules=modules, _parameters=parameters)
     return twin

@@ -42,6 +42,7 @@ class ParallelGenerationMixin(GenerationMixin):
         encoder_outputs: Sequence[torch.Tensor] | None = None,
         _lookup_texts: Sequence[str] | None = None,
         _rivals: tuple[torch.Tensor, torch.Tensor] | None = None,
+        _stand_in: ParallelModel | None = None,
         **kwargs: Any,
     ) -> torch.Tensor | ParallelGenerateOutput:
         """Translate a batch. docs/parallel-models.md lists the options."""
@@ -56,7 +57,7 @@ class ParallelGenerationMixin(GenerationMixin):
             options.datastore.check_model(self)
 
         read = input_ids, attention_mask, inputs_embeds, encoder_outputs
-        model: ParallelModel = self._fast(options.shortlist) if options.fast else self
+        model: ParallelModel = (_stand_in or self._fast(options.shortlist)) if options.fast else self
         with torch.no_grad() if options.fast else evaluating(self):
             source = model.encode(*self.encoder.inputs(*read[:3])) if options.fast else self._read(*read)[0]
             hypotheses = self.hypotheses_class.blank(self, source, input_ids, options)

@@ -85,13 +85,13 @@ class ParallelDrafter:
         canvas = blank_canvas(config, widths)
         real = canvas != config.pad_token_id
         states = model.decode(canvas, ~real, model.encode(input_ids, mask))
-        lattices = []
-        for log_probs in model.writable_log_probs(states[real]).split(widths.tolist()):
-            likely = (log_probs.amax(dim=0) > np.log(MIN_PROBABILITY)).nonzero()[:, 0]
-            tokens = teacher_ids[likely.cpu().numpy()]
-            probabilities = log_probs[:, likely].exp().cpu().numpy()[:, tokens >= 0]
-            blanks = log_probs[:, config.eos_token_id].exp().cpu().numpy()
-            lattices.append(Lattice(tokens[tokens >= 0].tolist(), probabilities, blanks))
+        listed, own_ids = (one.cpu().numpy() for one in model.listed_log_probs(states[real]))
+        lattices, blank = [], own_ids.searchsorted(config.eos_token_id)
+        for log_probs in np.split(listed, widths.cumsum(dim=0)[:-1].tolist()):
+            likely = np.flatnonzero(log_probs.max(axis=0) > np.log(MIN_PROBABILITY))
+            likely = likely[teacher_ids[own_ids[likely]] >= 0]
+            tokens = teacher_ids[own_ids[likely]].tolist()
+            lattices.append(Lattice(tokens, np.exp(log_probs[:, likely]), np.exp(log_probs[:, blank])))
         return lattices
 
 

@@ -7,7 +7,7 @@ from transformers import GPT2Config, GPT2LMHeadModel
 
 from hf_nar import Datastore
 from hf_nar.evaluation.lineup import parse_settings
-from hf_nar.modeling import base
+from hf_nar.fast.parallel import CpuEngine
 from hf_nar.retrieval import storage
 from tests.tiny import LANGUAGES, parallel_model, toy_pairs, word_tokenizer
 
@@ -78,8 +78,8 @@ def test_each_system_is_decoded_with_its_own_options(evaluate):
     ],
 )
 def test_the_mode_is_that_of_translate_and_is_named(evaluate, monkeypatch, flags, modes, signature):
-    made, fast_model = [], base.fast_model
-    monkeypatch.setattr(base, "fast_model", lambda *given: made.append(given) or fast_model(*given))
+    made, encode = [], CpuEngine.encode
+    monkeypatch.setattr(CpuEngine, "encode", lambda *given: made.append(given) or encode(*given))
     systems, out, _ = evaluate("test.tsv", "--model", "cmlm", *EN_DE, *flags)
     assert [system["mode"] for system in systems.values()] == modes
     assert bool(made) == ("fast" in modes)

@@ -1,6 +1,6 @@
 """A parallel model's stacks of layers as graphs. What leads up to a stack stays the model's own code."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -84,6 +84,19 @@ class StackGraphs:
                     values.numpy(),
                 )
         return packing.padded(self._passes[kind].run(None, inputs)[0])
+
+
+def log_probs_graph(linear: Linear) -> Callable[[torch.Tensor], torch.Tensor]:
+    """An output layer and its softmax, for states of any shape."""
+    graph, (outputs, inputs) = Graph(), linear.shape
+    logits = graph.product(graph.input("states"), linear, is_mixed=True)
+    session = graph.session({"log_probs": graph.run("LogSoftmax", logits)})
+
+    def log_probs(states: torch.Tensor) -> torch.Tensor:
+        (found,) = session.run(None, {"states": states.numpy().reshape(-1, inputs)})
+        return torch.from_numpy(found.reshape(*states.shape[:-1], outputs))
+
+    return log_probs
 
 
 def _bias(allowed: torch.Tensor, queries: int) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from ...families.batching import pad_rows
 from ...families.runtime import device_of
+from ...fast.parallel import fast_model
 from ...generation.options import resolve_options
 from ...retrieval.keys import KeyMaker
 from .backend import Guide, Row, Task
@@ -20,6 +21,8 @@ class ParallelBackend:
         if task.store is not None:
             self._options |= {"datastore": task.store, "knn_config": task.knn_config}
         resolved = resolve_options(self._options, task.model.generation_config, task.model.decodings)
+        if resolved.fast:  # once, since seeing that the weights are unchanged takes a while
+            self._options["_stand_in"] = fast_model(task.model, resolved.shortlist)
         self.wanted = resolved.num_return_sequences
         self.max_tokens = resolved.max_tokens or task.codec.max_tokens - 1
 
