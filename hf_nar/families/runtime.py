@@ -12,12 +12,14 @@ from transformers import PreTrainedModel
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Switch off dropout and gradients, and give the model back as it was."""
     was_training = model.training
-    model.eval()
+    if was_training:  # it visits every module, which takes as long as a short pass
+        model.eval()
     try:
         with torch.no_grad():
             yield
     finally:
-        model.train(was_training)
+        if was_training:
+            model.train()
 
 
 def cuda_has_bfloat16() -> bool:

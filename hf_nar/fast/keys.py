@@ -4,10 +4,13 @@ from weakref import WeakKeyDictionary
 
 import torch
 
+from ..families.forcing import label_log_probs
 from ..retrieval.keys import KeyMaker
 from ..retrieval.retriever import Retriever
 from .cpu.threads import torch_on_one_thread
 from .tree import Engine, Rows, Tree
+
+_TOKENS_AT_ONCE = 48  # so that their logits stay in the processor's cache
 
 _made: WeakKeyDictionary[KeyMaker, "LeanKeyMaker"] = WeakKeyDictionary()
 
@@ -30,8 +33,11 @@ class LeanKeyMaker(KeyMaker):
         paths = [list(range(end + 1)) for length in lengths for end in range(length)]
         states = self.engine.start(sources, max(lengths)).run(Tree(rows, inputs, paths))
         labels = torch.tensor([token for target in targets for token in target], device=device)
-        log_probs = self.engine.logits(states).log_softmax(dim=-1).gather(-1, labels[:, None])
-        return rows.padded(states), rows.padded(log_probs[:, 0])
+        log_probs = [
+            label_log_probs(self.engine.logits(some), own)
+            for some, own in zip(states.split(_TOKENS_AT_ONCE), labels.split(_TOKENS_AT_ONCE), strict=True)
+        ]
+        return rows.padded(states), rows.padded(torch.cat(log_probs))
 
 
 def key_maker_for(retriever: Retriever, ngram: int, engine: Engine) -> LeanKeyMaker:

@@ -26,10 +26,14 @@ from .drafts import Drafter, Guesser, Propose, Together
 from .engines import engine_of, is_supported
 from .keys import key_maker_for
 from .shortlist import MIN_SIMILARITY, shortlist_for
+from .top import highest
 from .tree import NgramQueries, Rows, Tree, TreeDecoder
 
 # In nats. A memory makes the scores sharp, so fewer beams are worth keeping.
 _MARGIN = 1.0
+# It widens as the best match gets loose, where the model has the say and needs its beams.
+_CLOSE_SIMILARITY = 0.3
+_MARGIN_PER_SIMILARITY = 20.0
 # As a share of a reward, for the beams that have yet to earn it.
 _REWARD_MARGIN = 0.6
 # A drafted token is worth its row if its chance is above the cost of a row, in passes.
@@ -211,7 +215,9 @@ class LeanLoop:
         )
         if proposal:
             drafter = Together(drafter, proposal)
-        margin = _MARGIN if matches and self._prunes else math.inf
+        margin = math.inf
+        if matches and self._prunes:
+            margin = _MARGIN + _MARGIN_PER_SIMILARITY * max(0.0, _CLOSE_SIMILARITY - matches[0].similarity)
         if bias and self._prunes:
             margin = max(_MARGIN, _REWARD_MARGIN * bias.largest_reward)
         extras = None
@@ -255,7 +261,7 @@ class LeanLoop:
         ):
             if bias:
                 bias.add_to(scores[row], nodes[row].tokens[1:])
-        log_probs, tokens = scores.topk(min(2 * self._search.beams, scores.shape[-1]))
+        log_probs, tokens = highest(scores, 2 * self._search.beams)
         for node, own_tokens, own_log_probs in zip(nodes, tokens.tolist(), log_probs.tolist(), strict=True):
             node.continuations = list(zip(own_tokens, own_log_probs, strict=True))
         self.passes += 1
