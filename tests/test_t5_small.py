@@ -4,9 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
+from sacrebleu import corpus_chrf
 from transformers import AutoModelForSeq2SeqLM, AutoTokenizer, pipeline
 
 import hf_nar
+from hf_nar.pipeline.backends.stock import StockBackend
 from tests.evaluation.test_extraction import write_memory
 
 ROOT = Path(__file__).parents[1]
@@ -49,6 +51,19 @@ def test_the_readme_shows_what_the_example_gives(translator):
 )
 def test_what_the_vocabulary_lacks_survives(translator, source, expected):
     assert translate(translator, source) == [expected]
+
+
+@pytest.mark.parametrize(("beams", "agreement"), [(1, 93), (4, 90)])
+def test_fast_mode_translates_as_well_as_generate(translator, monkeypatch, beams, agreement):
+    """The pairs are model-written. Weights rounded to 5 bits bring the greedy agreement down to 90."""
+    lines = (ROOT / "tests" / "data" / "prose.tsv").read_text(encoding="utf-8").splitlines()[1:]
+    sources, references = zip(*(line.split("\t") for line in lines), strict=True)
+    exact = translate(translator, sources, num_beams=beams)
+    monkeypatch.setattr(StockBackend, "decode", None)
+    fast = translate(translator, sources, num_beams=beams, fast=True)
+    assert corpus_chrf(fast, [exact]).score > agreement
+    # On so few sentences, one synonym is worth half a point.
+    assert corpus_chrf(fast, [references]).score > corpus_chrf(exact, [references]).score - 3
 
 
 def test_the_memorys_number_does_not_overwrite_the_inputs(translator, caplog):
