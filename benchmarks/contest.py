@@ -92,4 +92,6 @@ def _best_setting(
         return seconds[setting]
 
     best = min((Setting(batch_sizes[0], *one) for one in threads), key=time_of)
-    return min((best._replace(batch_size=size) for size in batch_sizes), key=time_of)
+    best = min((best._replace(batch_size=size) for size in batch_sizes), key=time_of)
+    loaded.warm_up(texts[:2], best)
+    return best

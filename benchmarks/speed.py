@@ -23,7 +23,7 @@ from contest import HABITS, hold, translate
 from lineup import BATCHED, PEAK_MEMORY, SINGLY, TABLES, Row, System, Table
 from peaks import peaks_of
 from records import Figures, Translations, code_digest
-from speed_report import BLEU, PEAKS, page, plot
+from speed_report import BLEU, BLEU_OF_FIRST, PEAKS, page, plot
 from systems import LANGUAGES, Materials, Setting, load
 from timing import rounds_of
 from workers import Worker, WorkerError, apart
@@ -104,7 +104,8 @@ class TableRun:
         saved = Translations(self._arguments.output, system, self._materials)
         if self._arguments.redo and system.engine == "fast":
             saved.clear()
-        if left := sorted(set(self._sources) - set(saved.by_source), key=lambda text: (len(text), text)):
+        sources = self._sources[: self._arguments.first]
+        if left := sorted(set(sources) - set(saved.by_source), key=lambda text: (len(text), text)):
             self._prepare([system])
             is_cpu, size = self._arguments.device == "cpu", self._batch_sizes[0]
             threads = (1, torch.get_num_threads() if is_cpu else 1) if system.engine == "ctranslate2" else ()
@@ -112,9 +113,10 @@ class TableRun:
                 for texts in rounds_of(left, _BATCHES_SAVED_AT_ONCE * size):
                     written = worker.call(translate, Setting(size, *threads), texts)
                     saved.add(dict(zip(texts, written, strict=True)))
-        texts = [saved.by_source[source] for source in self._sources]
-        score = sacrebleu.corpus_bleu(texts, [self._references], force=True).score
-        self._figures.add(BLEU, system, {"bleu": score} | self._origin(system, saved.codes))
+        texts = [saved.by_source[source] for source in sources]
+        score = sacrebleu.corpus_bleu(texts, [self._references[: len(texts)]], force=True).score
+        measurement = BLEU if sources == self._sources else f"{BLEU_OF_FIRST}{len(sources)}"
+        self._figures.add(measurement, system, {"bleu": score} | self._origin(system, saved.codes))
 
     def _weigh(self, system: System) -> None:
         if self._arguments.redo or system.name not in self._figures.read().get(PEAKS, {}):
@@ -156,6 +158,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
     parser.add_argument("--rows", nargs="+", default=["*"], metavar="PATTERN", help="timed with their peers")
     parser.add_argument("--sentences", type=int, default=300, help="how many to time")
+    parser.add_argument("--first", type=int, metavar="N", help="BLEU of only the first N, in another column")
     parser.add_argument("--batch-sizes", type=int, nargs="+", help="to choose from; BLEU takes the first")
     parser.add_argument("--redo", action="store_true", help="forget all but the peers' translations")
     parser.add_argument("--device", choices=HABITS, help="default: a GPU if there is one")

@@ -10,7 +10,7 @@ from records import Figures, code_digest
 from tabulate import tabulate
 from timing import Spread
 
-BLEU, PEAKS = "bleu", "peak-memory"
+BLEU, BLEU_OF_FIRST, PEAKS = "bleu", "BLEU, first ", "peak-memory"
 _DEVICES = {"cpu": "CPU", "cuda": "GPU"}
 
 Known = Mapping[str, Mapping[str, Any]]  # by measurement, and then by system
@@ -88,11 +88,13 @@ def _bars(folder: Path, device: str) -> Iterator[tuple[str, str, Spread]]:
 def _speed_lines(table: Table, known: Known) -> Iterator[dict[str, str]]:
     for row in table.rows:
         whole, singly, batched = (known.get(step, {}).get(row.system.name, {}) for step in (BLEU, *BOTH))
-        if not (whole or singly or batched):
+        parts = {key: known[key].get(row.system.name, {}) for key in known if key.startswith(BLEU_OF_FIRST)}
+        if not (whole or singly or batched or any(parts.values())):
             continue
         own = {
             "System": row.system.name,
             "BLEU": _cell(whole, "bleu", ".2f"),
+            **{key: _cell(part, "bleu", ".2f") for key, part in parts.items()},
             "Timed BLEU": _cell(singly or batched, "bleu", ".1f"),
             "ms at batch 1": _milliseconds(singly) + singly.get("setting", "").removeprefix("1"),
             "Best batch": batched.get("setting", ""),

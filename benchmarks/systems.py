@@ -5,7 +5,7 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
@@ -183,7 +183,8 @@ class _CTranslate2(Loaded):
 
         self._system, self._tokenizer = system, AutoTokenizer.from_pretrained(materials.model_of(system))
         folder, precision = str(materials.conversion(system)), materials.peer_precision
-        self._translator = cache(
+        # Only the last is kept, since OpenMP slows down where it has more threads than cores.
+        self._translator = lru_cache(1)(
             partial(ctranslate2.Translator, folder, materials.device, compute_type=precision)
         )
 
