@@ -43,7 +43,7 @@ class CollapsedHypotheses(Hypotheses):
         canvas = Canvas.blank(config, widths - 1, options.needs_states, options.needs_history)
         if steering := options.steering(config):
             banned = [token for token in steering.banned if token != config.eos_token_id]
-            settings = vars(steering) | {"banned": banned, "blank_id": config.eos_token_id}
+            settings: dict[str, Any] = vars(steering) | {"banned": banned, "blank_id": config.eos_token_id}
             canvas.steering = _CollapsedSteering(**settings)
         ranker = Ranker(sources=None if input_ids is None or config.source_vocab_size else source.input_ids)
         return cls(config, options, source, canvas, ranker)

@@ -84,7 +84,7 @@ class CTCForConditionalGeneration(ParallelTranslationModel):
         real = tokens != self.config.pad_token_id
         if not self.training:
             return tokens, ~real, real
-        updates = self.updates(self.decoder.layers[-1].contract.bias)
+        updates = self.updates(self.decoder.layers[-1].get_parameter("contract.bias"))
         order = torch.rand(real.shape, device=real.device)
         with first_pass(real.device):
             logits = self.lm_head(self.decode(tokens, ~real, source))
