@@ -1,15 +1,16 @@
 """A system's peak memory, in a process that has done nothing else. It needs Linux."""
 
-import multiprocessing
 import os
 import re
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import torch
 from lineup import System
 from systems import Materials, Setting, load
+from workers import apart
 
 BATCH_SIZE = 32
 _SINGLES = 4
@@ -19,11 +20,10 @@ def peaks_of(system: System, materials: Materials, texts: Sequence[str]) -> dict
     """Megabytes, by occasion. On a CPU, fast mode runs with an empty cache folder, and then again."""
     prepares = system.engine == "fast" and materials.device == "cpu"
     with TemporaryDirectory() as cache:
-        found = {}
-        for occasion in ("first use", "cached") if prepares else ("",):
-            with multiprocessing.get_context("spawn").Pool(1) as fresh:
-                found[occasion] = fresh.apply(_measure, (system, materials, texts[:BATCH_SIZE], cache))
-        return found
+        measure = partial(_measure, system, materials, texts[:BATCH_SIZE], cache)
+        return {
+            one: apart(measure, is_fresh=True) for one in (("first use", "cached") if prepares else ("",))
+        }
 
 
 def _measure(system: System, materials: Materials, texts: Sequence[str], cache: str) -> dict[str, float]:

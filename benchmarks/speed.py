@@ -121,7 +121,7 @@ class TableRun:
     def _weigh(self, system: System) -> None:
         if self._arguments.redo or system.name not in self._figures.read().get(PEAKS, {}):
             self._prepare([system])
-            peaks = apart(partial(peaks_of, system, self._materials, self._sources))
+            peaks = peaks_of(system, self._materials, self._sources)
             self._figures.add(PEAKS, system, {"peaks": peaks} | self._origin(system, {code_digest()}))
 
     def _prepare(self, systems: Sequence[System]) -> None:

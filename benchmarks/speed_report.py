@@ -58,10 +58,10 @@ def plot(folder: Path, path: Path) -> None:
         axes.xaxis.set_major_formatter("{x:g}")
         axes.xaxis.set_minor_formatter(NullFormatter())
         axes.use_sticky_edges = False
-        axes.margins(x=0.12, y=0.02)
+        axes.margins(x=0.12)
         axes.grid(axis="x", alpha=0.25)
     panels[0].set_yticks(range(len(names)), names, fontsize=8)
-    panels[0].invert_yaxis()
+    panels[0].set_ylim(len(names) - 0.5, -0.5)
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside lower right", ncols=2, fontsize=8)
     figure.savefig(path, dpi=110)
 

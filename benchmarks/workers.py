@@ -21,12 +21,14 @@ class WorkerError(Exception):
 class Worker:
     """A process that holds what `make` returns, and calls functions on it.
 
-    It is forked, to save the imports' time. So the parent must never compute, nor touch a GPU.
+    Unless it `is_fresh` it is forked, to save the imports' time. So the parent must never compute,
+    nor touch a GPU.
     """
 
-    def __init__(self, make: Callable[[], Any]) -> None:
+    def __init__(self, make: Callable[[], Any], *, is_fresh: bool = False) -> None:
         self._connection, theirs = multiprocessing.Pipe()
-        self._process = multiprocessing.get_context("fork").Process(target=self._serve, args=(make, theirs))
+        context = multiprocessing.get_context("spawn") if is_fresh else multiprocessing.get_context("fork")
+        self._process = context.Process(target=_serve, args=(make, theirs, self._connection))
         self._process.start()
         theirs.close()
         self._is_ready = False
@@ -61,25 +63,26 @@ class Worker:
             raise answer
         return answer
 
-    def _serve(self, make: Callable[[], Any], connection: Connection) -> None:
-        self._connection.close()
-        torch.get_num_threads()  # mends torch's pool after the fork, before a loader's threads race to
-        try:
-            held = make()
-            connection.send(None)
-            while True:
-                function, arguments = connection.recv()
-                connection.send(function(held, *arguments))
-        except EOFError:
-            return
-        except Exception:
-            connection.send(WorkerError(traceback.format_exc()))
 
-
-def apart(work: Callable[[], Any]) -> Any:
+def apart(work: Callable[[], Any], *, is_fresh: bool = False) -> Any:
     """The result of `work`, done in a process of its own."""
-    with Worker(work) as worker:
+    with Worker(work, is_fresh=is_fresh) as worker:
         return worker.call(_itself)
+
+
+def _serve(make: Callable[[], Any], connection: Connection, parents_end: Connection) -> None:
+    parents_end.close()
+    torch.get_num_threads()  # mends torch's pool after the fork, before a loader's threads race to
+    try:
+        held = make()
+        connection.send(None)
+        while True:
+            function, arguments = connection.recv()
+            connection.send(function(held, *arguments))
+    except EOFError:
+        return
+    except Exception:
+        connection.send(WorkerError(traceback.format_exc()))
 
 
 def _itself(held: Any) -> Any:
