@@ -52,8 +52,8 @@ class _Workspace:
     def caches(self, sizes: _Sizes) -> _Caches:
         """Caches of these sizes, all zeros. They take the place of the last."""
         sentences, source_width, slots = sizes
-        shapes = [(sentences, width, *self._position) for width in (source_width, slots)]
-        shapes.append((sentences, source_width))
+        source, target = ((sentences, width, *self._position) for width in (source_width, slots))
+        shapes = source, target, (sentences, source_width)
         counts = list(map(math.prod, shapes))
         if sum(counts) > len(self._memory):
             self._memory = self._memory.new_empty(sum(counts))

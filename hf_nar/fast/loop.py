@@ -153,8 +153,17 @@ class LeanLoop:
             retrieval.matches[number] if retrieval and gate else [] for number, gate in enumerate(gates)
         ]
         proposals = self._propose(sources) if self._propose else repeat(None)
-        guidance = biases or repeat(None), drafts or repeat([]), proposals
-        sentences = list(map(self._sentence, sources, texts, matches, *guidance))
+        sentences = list(
+            map(
+                self._sentence,
+                sources,
+                texts,
+                matches,
+                biases or repeat(None),
+                drafts or repeat([]),
+                proposals,
+            )
+        )
         with self._threads():
             decoders = [
                 self._engine.start(some, self._search.max_tokens) for some in (sources, rivals) if some
@@ -171,8 +180,9 @@ class LeanLoop:
         while unfinished := [number for number, one in enumerate(batch) if not one.beams.is_done]:
             if 2 * len(unfinished) <= len(batch):
                 batch = [batch[number] for number in unfinished]
-                for cache in (*decoders, queries):
-                    cache.keep(unfinished)
+                queries.keep(unfinished)
+                for decoder in decoders:
+                    decoder.keep(unfinished)
                 retrieval = self._retrieval([one.text for one in batch])
             chance = self._min_chance(len(unfinished))
             max_drafted = min(_MAX_DRAFTED, _MAX_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
