@@ -15,6 +15,7 @@ def add_parser(commands: Any) -> None:
     options.add_languages(parser, required=True)
     parser.add_argument("-o", "--output", type=Path, required=True, metavar="OUT.jsonl")
     parser.add_argument("--beams", type=options.positive_int, metavar="N", help="default: the model's own")
+    parser.add_argument("--fast", action="store_true", help="fast mode, whose output may differ a little")
     parser.add_argument(
         "--batch-size", type=options.positive_int, metavar="N", help="default: 32, or 256 on a GPU"
     )

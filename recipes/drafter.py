@@ -30,6 +30,7 @@ def make_parser() -> argparse.ArgumentParser:
         "--spliced", type=int, default=10, metavar="N", help="spliced sentences for each source (default: 10)"
     )
     parser.add_argument("--batch-size", metavar="N", help="of the teacher")
+    parser.add_argument("--fast", action="store_true", help="the teacher translates in fast mode")
     parser.add_argument("--recipe", type=Path, default=RECIPE, metavar="FILE")
     parser.add_argument("--set", action="append", default=[], metavar="NAME=VALUE")
     return parser
@@ -51,6 +52,7 @@ def make_drafter(arguments: argparse.Namespace, for_training: list[str]) -> int:
         sources.write_text("".join(f"{text}\n" for text in texts), encoding="utf-8")
         given = {"model": arguments.model, "prefix": arguments.prefix, "batch-size": arguments.batch_size}
         teacher = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
+        teacher += ["--fast"] if arguments.fast else []
         if failure := hf_nar(["distill", str(sources), *teacher, *common, "--beams=1", "-o", str(distilled)]):
             return failure
 

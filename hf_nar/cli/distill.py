@@ -20,6 +20,7 @@ def run(arguments: argparse.Namespace) -> None:
     teacher, tokenizer = options.load_model(arguments)
     codec = Codec(teacher, tokenizer, *languages, arguments.prefix)
     search = {"num_beams": arguments.beams} if arguments.beams else {}
+    search |= {"fast": True} if arguments.fast else {}
     batch_size = arguments.batch_size or default_batch_size(teacher)
     if counts := distill(teacher, codec, entries, languages, output, batch_size, search):
         print(

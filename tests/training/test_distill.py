@@ -4,6 +4,7 @@ import pytest
 
 from hf_nar.families.codec import Codec
 from hf_nar.formats.files import read_sources
+from hf_nar.pipeline.backends.lean import LeanBackend
 from hf_nar.pipeline.decoder import Hypothesis
 from hf_nar.text.spelling import UNKNOWN
 from hf_nar.training import distillation
@@ -66,6 +67,18 @@ def test_a_killed_run_resumes_and_failures_keep_their_references(
         for source, target in toy_pairs(60)
     ]
     assert "exists already" in cli("distill", *arguments)[2]
+
+
+@pytest.mark.parametrize("flags", [[], ["--fast"]])
+def test_the_lean_loop_distills_only_when_asked(cli, corpus, model_folder, tmp_path, monkeypatch, flags):
+    decode, calls = LeanBackend.decode, []
+    monkeypatch.setattr(LeanBackend, "decode", lambda *given: calls.append(1) or decode(*given))
+    arguments = [corpus, *LANGUAGES, "--model", model_folder, *flags, "-o", tmp_path / "out.jsonl"]
+    assert cli("distill", *arguments)[0] == 0
+    assert [source for source, _ in written(tmp_path / "out.jsonl")] == [
+        source for source, _ in toy_pairs(60)
+    ]
+    assert bool(calls) == bool(flags)
 
 
 def test_source_text_alone_is_enough(cli, model_folder, shouting_teacher, tmp_path):
