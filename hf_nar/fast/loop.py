@@ -25,7 +25,7 @@ from .cpu.threads import torch_on_one_thread
 from .drafts import Drafter, Guesser, Propose, Together
 from .engines import engine_of, is_supported
 from .keys import key_maker_for
-from .shortlist import MIN_SIMILARITY, shortlist_for
+from .shortlist import MIN_SIMILARITY, Columns, shortlist_for
 from .top import highest
 from .tree import NgramQueries, Rows, Tree, TreeDecoder
 
@@ -176,7 +176,7 @@ class LeanLoop:
     def _search_all(
         self, batch: list[_Sentence], decoders: list[TreeDecoder], retrieval: Retrieval | None
     ) -> None:
-        queries = NgramQueries(self._ngram)
+        queries, columns = NgramQueries(self._ngram), self._columns(batch, decoders)
         while unfinished := [number for number, one in enumerate(batch) if not one.beams.is_done]:
             if 2 * len(unfinished) <= len(batch):
                 batch = [batch[number] for number in unfinished]
@@ -184,12 +184,19 @@ class LeanLoop:
                 for decoder in decoders:
                     decoder.keep(unfinished)
                 retrieval = self._retrieval([one.text for one in batch])
+                columns = self._columns(batch, decoders)
             chance = self._min_chance(len(unfinished))
             max_drafted = min(_MAX_DRAFTED, _MAX_DRAFTED_IN_BATCH // len(unfinished)) if self._drafts else 0
             nodes = [one.beams.nodes_to_score(chance, max_drafted) for one in batch]
-            self._score(decoders, retrieval, queries, batch, nodes)
+            self._score(decoders, retrieval, queries, columns, batch, nodes)
             for one in batch:
                 one.beams.advance()
+
+    def _columns(self, batch: list[_Sentence], decoders: list[TreeDecoder]) -> Columns:
+        # With a rival, a word that the memory lacks may be just what differs.
+        if self._shortlist and len(decoders) == 1:
+            return self._shortlist.columns([one.extras for one in batch])
+        return Columns(self._engine)
 
     def _min_chance(self, sentences: int) -> float:
         """The chance that a drafted token needs in order to be scored.
@@ -203,7 +210,8 @@ class LeanLoop:
         if self._memory is None:
             return None
         retriever, settings = self._memory
-        return retriever.start(texts, settings, self._device, self.key_maker)
+        with nullcontext() if settings.scope == "all" else self._threads():  # it may compute every key
+            return retriever.start(texts, settings, self._device, self.key_maker)
 
     def _sentence(
         self,
@@ -232,7 +240,7 @@ class LeanLoop:
             margin = max(_MARGIN, _REWARD_MARGIN * bias.largest_reward)
         extras = None
         if self._shortlist and matches and matches[0].similarity >= MIN_SIMILARITY and not bias:
-            extras = self._shortlist.unlisted([copied, *targets])
+            extras = self._shortlist.unlisted([copied, *targets, self._forced.values()])
         return _Sentence(
             text, Beams(self._search._replace(margin=margin), codec.start_id, drafter), extras, bias
         )
@@ -242,6 +250,7 @@ class LeanLoop:
         decoders: list[TreeDecoder],
         retrieval: Retrieval | None,
         queries: NgramQueries,
+        columns: Columns,
         batch: list[_Sentence],
         by_sentence: list[list[Node]],
     ) -> None:
@@ -255,15 +264,10 @@ class LeanLoop:
 
         def run(decoder: TreeDecoder) -> tuple[torch.Tensor, torch.Tensor]:
             states = decoder.run(tree)
-            # With a rival, a word that the memory lacks may be just what differs.
-            if self._shortlist and len(decoders) == 1:
-                logits = self._shortlist.logits(states, counts, [one.extras for one in batch])
-            else:
-                logits = self._engine.logits(states)
-            return self._constrain(logits, nodes).log_softmax(dim=-1), states
+            return self._constrain(columns.logits(states, counts), columns, nodes).log_softmax(dim=-1), states
 
         (own, states), *rivals = map(run, decoders)
-        scores = _mix(own, retrieval, queries(tree, states), nodes, rows) if retrieval else own
+        scores = _mix(own, columns, retrieval, queries(tree, states), nodes, rows) if retrieval else own
         for rival, _ in rivals:
             scores = contrasted(scores, own, rival)
         for row, bias in enumerate(
@@ -271,34 +275,40 @@ class LeanLoop:
         ):
             if bias:
                 bias.add_to(scores[row], nodes[row].tokens[1:])
-        log_probs, tokens = highest(scores, 2 * self._search.beams)
-        for node, own_tokens, own_log_probs in zip(nodes, tokens.tolist(), log_probs.tolist(), strict=True):
+        log_probs, best = highest(scores, 2 * self._search.beams)
+        tokens = columns.tokens(best).tolist()
+        for node, own_tokens, own_log_probs in zip(nodes, tokens, log_probs.tolist(), strict=True):
             node.continuations = list(zip(own_tokens, own_log_probs, strict=True))
         self.passes += 1
 
-    def _constrain(self, logits: torch.Tensor, nodes: Sequence[Node]) -> torch.Tensor:
+    def _constrain(self, logits: torch.Tensor, columns: Columns, nodes: Sequence[Node]) -> torch.Tensor:
         if self._banned:
-            logits[:, self._banned] = -torch.inf
+            logits[:, columns.of(torch.tensor(self._banned))] = -torch.inf
         for row, node in enumerate(nodes):
             if len(node.tokens) in self._forced:
                 logits[row] = -torch.inf
-                logits[row, self._forced[len(node.tokens)]] = 0
+                logits[row, columns.of(torch.tensor(self._forced[len(node.tokens)]))] = 0
             elif len(node.tokens) <= self._min_tokens:
-                logits[row, self._search.end_id] = -torch.inf
+                logits[row, columns.of(torch.tensor(self._search.end_id))] = -torch.inf
         return logits
 
 
 def _mix(
-    log_probs: torch.Tensor, retrieval: Retrieval, queries: torch.Tensor, nodes: Sequence[Node], rows: Rows
+    log_probs: torch.Tensor,
+    columns: Columns,
+    retrieval: Retrieval,
+    queries: torch.Tensor,
+    nodes: Sequence[Node],
+    rows: Rows,
 ) -> torch.Tensor:
     neighbours = retrieval.search(queries)
-    tokens = rows.packed(neighbours.tokens[..., 0])
+    voted = columns.of(rows.packed(neighbours.tokens[..., 0]))
     written = np.full((len(nodes), max(len(node.tokens) for node in nodes)), -1)
     for row, node in zip(written, nodes, strict=True):
         row[-len(node.tokens) :] = node.tokens
     votes = retrieval.votes(
         neighbours,
-        rows.padded(log_probs.gather(-1, tokens)),
-        rows.padded(torch.from_numpy(written).to(tokens)),
+        rows.padded(log_probs.gather(-1, voted)),
+        rows.padded(torch.from_numpy(written).to(voted)),
     )
-    return interpolate(log_probs, log_probs.new_zeros(()), tokens, Votes(*map(rows.packed, votes)))
+    return interpolate(log_probs, log_probs.new_zeros(()), voted, Votes(*map(rows.packed, votes)))

@@ -20,40 +20,83 @@ _MAX_UNSEEN = 0.005
 _made: WeakKeyDictionary[KeyMaker, tuple[Engine, list[str], "Shortlist | None"]] = WeakKeyDictionary()
 
 
+class Columns:
+    """The tokens that a batch is scored over, which here are all of them."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def logits(self, states: torch.Tensor, counts: Sequence[int]) -> torch.Tensor:
+        """The logits of `states`, of which each sentence has `counts`."""
+        return self._engine.logits(states)
+
+    def of(self, tokens: torch.Tensor) -> torch.Tensor:
+        return tokens
+
+    def tokens(self, columns: torch.Tensor) -> torch.Tensor:
+        return columns
+
+
 class Shortlist:
     """An output layer over only the tokens that a memory has."""
 
     def __init__(self, engine: Engine, tokens: np.ndarray) -> None:
-        self._engine, self._tokens, self._listed = engine, torch.from_numpy(tokens), set(tokens.tolist())
-        self._output = OutputLayer(engine.weights.output.rows(self._tokens), keep=False)
+        self.engine, self.tokens, self._listed = engine, torch.from_numpy(tokens), set(tokens.tolist())
+        self.output = OutputLayer(engine.weights.output.rows(self.tokens), keep=False)
 
     def unlisted(self, texts: Iterable[Collection[int]]) -> list[int]:
         return sorted(set().union(*texts) - self._listed)
 
-    def logits(
-        self, states: torch.Tensor, counts: Sequence[int], extras: Sequence[list[int] | None]
-    ) -> torch.Tensor:
-        """The logits of `states`, of which each sentence has `counts`.
+    def columns(self, extras: Sequence[list[int] | None]) -> Columns:
+        """For a batch in which each sentence gets its `extras` too or, given None, every token."""
+        if all(own is None for own in extras):
+            return Columns(self.engine)
+        return _Mixed(self, extras) if None in extras else _Listed(self, extras)
 
-        A sentence gets its `extras` too or, given None, every token.
-        """
-        is_short = torch.from_numpy(np.repeat([own is not None for own in extras], counts))
-        if not is_short.any():
-            return self._engine.logits(states)
+
+class _Listed(Columns):
+    """The shortlist, the batch's extras, and one column of -inf that stands for every other token."""
+
+    def __init__(self, shortlist: Shortlist, extras: Sequence[list[int] | None]) -> None:
+        self._output, output = shortlist.output, shortlist.engine.weights.output
+        more = np.array(sorted(set().union(*filter(None, extras))), np.int64)
+        (matrix,), bias = output.rows(torch.from_numpy(more))
+        self._matrix = functional.pad(matrix.float(), (0, 0, 0, 1))
+        is_own = np.array([np.isin(more, own or []) for own in extras])
+        biases = np.where(is_own, 0 if bias is None else bias.float().numpy(), -np.inf).astype(np.float32)
+        self._biases = np.pad(biases, ((0, 0), (0, 1)), constant_values=-np.inf)
+        self.listed = torch.cat([shortlist.tokens, torch.from_numpy(more)])
+        self._tokens = functional.pad(self.listed, (0, 1))
+        self._columns = torch.full((output.shape[0],), len(self.listed))
+        self._columns[self.listed] = torch.arange(len(self.listed))
+
+    def logits(self, states: torch.Tensor, counts: Sequence[int]) -> torch.Tensor:
+        more = torch.addmm(torch.from_numpy(self._biases.repeat(counts, axis=0)), states, self._matrix.T)
+        return torch.cat([self._output(states), more], dim=1)
+
+    def of(self, tokens: torch.Tensor) -> torch.Tensor:
+        return self._columns[tokens]
+
+    def tokens(self, columns: torch.Tensor) -> torch.Tensor:
+        return self._tokens[columns]
+
+
+class _Mixed(Columns):
+    """Every token, for a batch in which only some sentences keep to the shortlist."""
+
+    def __init__(self, shortlist: Shortlist, extras: Sequence[list[int] | None]) -> None:
+        super().__init__(shortlist.engine)
+        self._short, self._is_short = (
+            _Listed(shortlist, extras),
+            np.array([own is not None for own in extras]),
+        )
+
+    def logits(self, states: torch.Tensor, counts: Sequence[int]) -> torch.Tensor:
         logits = states.new_full((len(states), self._engine.weights.output.shape[0]), -torch.inf)
-        logits.index_copy_(1, self._tokens, self._output(states))
-        if not is_short.all():
-            logits[~is_short] = self._engine.logits(states[~is_short])
-        for own, own_states, own_logits in zip(
-            extras, states.split(counts), logits.split(counts), strict=True
-        ):
-            if own and len(own_states):
-                own_logits[:, own] = functional.linear(own_states, *self._rows(torch.tensor(own)))
+        logits.index_copy_(1, self._short.listed, self._short.logits(states, counts)[:, :-1])
+        if (is_whole := torch.from_numpy(~self._is_short.repeat(counts))).any():
+            logits[is_whole] = self._engine.logits(states[is_whole])
         return logits
-
-    def _rows(self, tokens: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor | None]:
-        (matrix,), bias = self._engine.weights.output.rows(tokens)
-        return matrix.float(), None if bias is None else bias.float()
 
 
 def shortlist_for(retriever: Retriever, engine: Engine) -> Shortlist | None:

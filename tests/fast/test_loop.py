@@ -173,15 +173,18 @@ def test_a_draft_goes_on_from_the_longest_shared_run():
     assert chances[8] > 2 * chances[6] > 0
 
 
-def test_a_shortlist_gives_each_sentence_its_own_tokens(stock):
+@pytest.mark.parametrize("last", [None, [], [3, 7]])
+def test_a_shortlist_gives_each_sentence_its_own_tokens(stock, last):
     engine, states = engine_of(stock("marian")[0], own_precision=False), torch.linspace(-1, 1, 64).view(4, 16)
-    with torch.no_grad():
-        logits = shortlist.Shortlist(engine, np.array([2, 5, 9])).logits(
-            states, [1, 0, 2, 1], [[7], [8], [], None]
-        )
     whole = engine.logits(states)
+    every = torch.arange(whole.shape[1])
+    with torch.no_grad():
+        columns = shortlist.Shortlist(engine, np.array([2, 5, 9])).columns([[7], [8], [], last])
+        logits = columns.logits(states, [1, 0, 2, 1])[:, columns.of(every)]
     allowed = [row.isfinite().nonzero()[:, 0].tolist() for row in logits]
-    assert allowed == [[2, 5, 7, 9], [2, 5, 9], [2, 5, 9], list(range(whole.shape[1]))]
+    assert allowed[:3] == [[2, 5, 7, 9], [2, 5, 9], [2, 5, 9]]
+    assert allowed[3] == (every.tolist() if last is None else sorted([2, 5, 9, *last]))
+    assert columns.tokens(columns.of(torch.tensor(allowed[3]))).tolist() == allowed[3]
     torch.testing.assert_close(logits[logits.isfinite()], whole[logits.isfinite()], atol=0.05, rtol=0)
 
 
