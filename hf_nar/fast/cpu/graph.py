@@ -111,12 +111,15 @@ class Graph:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
         # Each session has threads of its own, which must leave the cores to the next one's.
         options.add_session_config_entry("session.force_spinning_stop", "1")
-        with self._prepared.file(keep) as path:
-            for tensor in self._stored:
-                tensor.external_data.add(key="location", value=path.name)
-            folder = str(path.parent.resolve())
+        if keep and (path := self._prepared.kept()):
+            folder, name = str(path.resolve().parent), path.resolve().name
             options.add_session_config_entry("session.model_external_initializers_file_folder_path", folder)
-            return onnxruntime.InferenceSession(self._model(outputs), options, ["CPUExecutionProvider"])
+        else:
+            name, matrices = "matrices", self._prepared.in_memory()  # which the session copies
+            options.add_external_initializers_from_files_in_memory([name], [matrices], [len(matrices)])
+        for tensor in self._stored:
+            tensor.external_data.add(key="location", value=name)
+        return onnxruntime.InferenceSession(self._model(outputs), options, ["CPUExecutionProvider"])
 
     def _model(self, outputs: Mapping[str, Value]) -> bytes:
         names = {value: name for name, value in outputs.items()}
