@@ -36,7 +36,8 @@ def run_trials(
 def _retrying(task: Task, way: Way, requests: Sequence[Request], max_tokens: int) -> Decoder:
     # A piece that failed once is apt to run away.
     longest = max(map(len, task.codec.encode_sources([request.model_text for request in requests])))
-    options = task.options | {"max_new_tokens": min(ample_length(longest, task.codec), max_tokens + 1)}
+    ample = task.min_length + ample_length(longest, task.codec)
+    options = task.options | {"max_new_tokens": min(ample, max_tokens + 1)}
     # For the model alone the store stays, with no weight, so that fast mode uses the weights it has prepared.
     knn_config = KNNConfig(weight=0.0, examples=0) if way is Way.MODEL_ALONE else task.knn_config
     return Decoder(task._replace(knn_config=knn_config, options=options, is_retry=True))

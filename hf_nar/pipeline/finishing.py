@@ -72,6 +72,13 @@ class Finisher:
         text, repairs = self._requirements.repair(candidate.text, self._likeliest)
         return text, candidate.flags + repairs
 
+    def invents_numbers(self, candidate: Candidate) -> bool:
+        """Whether it has more numbers than its source, other than one that mending simply takes out."""
+        strays = self._requirements.count_stray_numbers(candidate.text)
+        if strays != 1:
+            return strays > 1
+        return any(flag.kind is Kind.NUMBER for flag in self.mend(candidate)[1])
+
     def without_pairs(self, text: str) -> str:
         """A form of the source without the masked pairs of tags that `best` can place by itself."""
         return text if self._masked.text == self._masked.source else self._tag_placer.without_pairs(text)

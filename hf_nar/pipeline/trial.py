@@ -38,6 +38,7 @@ class _Attempt:
 
     candidates: list[Candidate]  # best first
     passes: int | None
+    invents_numbers: bool
     margins: list[float] = field(default_factory=list)
 
     @property
@@ -46,7 +47,8 @@ class _Attempt:
 
     @property
     def broken(self) -> set[Kind]:
-        return {flag.kind for flag in self.candidates[0].flags} & _BROKEN
+        kinds = {flag.kind for flag in self.candidates[0].flags} & _BROKEN
+        return kinds | {Kind.NUMBER} if self.invents_numbers else kinds
 
 
 class Trial:
@@ -113,7 +115,8 @@ class Trial:
         ]
         if self._steering:
             hypotheses = self._steering.with_most_terms(hypotheses, wanted)
-        attempt = _Attempt(self._finisher.best(hypotheses, wanted, rewording), hypotheses[0].passes)
+        candidates = self._finisher.best(hypotheses, wanted, rewording)
+        attempt = _Attempt(candidates, hypotheses[0].passes, self._finisher.invents_numbers(candidates[0]))
         if way is Way.AS_ASKED and self._closest and not self._masked.tags_only:
             written = Wording(attempt.text)
             self._near_match = NearMatch(

@@ -68,6 +68,11 @@ class Requirements:
         wrong = self._wrong_values(translation)
         return missing + [one.ours for one in wrong], extra + [one.theirs for one in wrong]
 
+    def count_stray_numbers(self, translation: str) -> int:
+        """How many of its numbers stand for none of the source's."""
+        missing, extra = self._compare(translation)
+        return max(0, len(_texts(extra, "number")) - len(_texts(missing, "number")))
+
     def repair(self, translation: str, choose: Chooser) -> tuple[str, list[Flag]]:
         """The translation, unmasked, and a flag for each change that it needed."""
         translation, flags = self._correct(translation, choose)

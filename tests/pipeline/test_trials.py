@@ -5,10 +5,11 @@ import pytest
 from transformers import pipeline
 
 from hf_nar.pipeline.decoder import Decoder, Hypothesis
+from hf_nar.pipeline.finishing import Finisher
 from hf_nar.pipeline.trial import Trial, Way
 from hf_nar.retrieval.keys import KeyMaker
 from tests.formats.test_documents import EMPTY_PO
-from tests.tiny import LANGUAGES
+from tests.tiny import LANGUAGES, parallel_model, word_tokenizer
 
 MEMORY = [("Move the red file", "Rote Datei verschieben")]
 COPY, RIGHT, OWN = "Rote Datei verschieben", "Rote Datei kopieren", "Kopieren Sie die rote Datei"
@@ -153,6 +154,43 @@ def test_a_fault_is_a_warning_only_if_no_way_mends_it(script, translate):
     assert translate("red dog") == ("Roter Hund", [RETRIED.format("in another form", "loop")], [])
     script(as_asked="rot rot rot", reworded="Hund Hund Hund")
     assert translate("red dog")[::2] == ("rot rot rot", ["the translation repeats 'rot' again and again"])
+
+
+@pytest.mark.parametrize("written", ["21/50 3/50 3 3 3 3/50", "21/50 3 Jahre."])
+def test_a_translation_with_several_stray_numbers_is_made_again(script, translate, written):
+    script(as_asked=written, model_alone="2 Jahre.")
+    assert translate("2 years.", [("3 years.", "21/50 3 Jahre.")]) == (
+        "2 Jahre.",
+        [RETRIED.format("without the memory", "number")],
+        [],
+    )
+
+
+@pytest.mark.parametrize(("is_removable", "expected"), [(True, "2 Jahre."), (False, "2 Jahre lang.")])
+def test_one_stray_number_costs_the_memorys_wording_only_if_it_would_stay(
+    script, translate, monkeypatch, is_removable, expected
+):
+    script(as_asked="2 Jahre 50.", model_alone="2 Jahre lang.")
+    monkeypatch.setattr(Finisher, "_likeliest", lambda *_: int(not is_removable))
+    text, _, warnings = translate("2 years.", [("3 years.", "3 Jahre 50.")])
+    assert (text.replace(" .", "."), warnings) == (expected, [])
+
+
+@pytest.mark.parametrize("option", ["min_new_tokens", "min_length"])
+@pytest.mark.parametrize(("family", "fast"), [("marian", False), ("marian", True), ("cmlm", False)])
+def test_a_retry_is_as_long_as_was_asked(stock, monkeypatch, family, fast, option):
+    model, tokenizer = (parallel_model(family), word_tokenizer()) if family == "cmlm" else stock(family)
+    lengths = []
+
+    def looping(_, row, source_length):
+        lengths.append(len(row.tokens))
+        return Hypothesis("rot rot rot")
+
+    monkeypatch.setattr(Decoder, "_hypothesis", looping)
+    translator = pipeline("translation", model=model, tokenizer=tokenizer, device="cpu", **LANGUAGES)
+    translator("red dog", fast=fast, num_beams=1, **{option: 50})
+    assert len(lengths) == 2
+    assert min(lengths) >= 50
 
 
 def test_a_faulty_exact_match_stays_and_is_a_warning(translate):

@@ -32,6 +32,14 @@ class Task(NamedTuple):
     is_retry: bool = False  # of the few pieces that failed a check
 
     @property
+    def min_length(self) -> int:
+        """The least length that the call or the checkpoint asks for, or 0."""
+        config = self.options.get("generation_config") or self.model.generation_config
+        given = self.codec.generate_options | self.options
+        asked = (given.get(name, getattr(config, name, None)) for name in ("min_new_tokens", "min_length"))
+        return next(filter(None, asked), 0)
+
+    @property
     def default_length(self) -> int:
         configured = self.codec.generate_options.get("max_length") or self.model.generation_config.max_length
         return min(max(configured or 0, _MIN_DEFAULT_LENGTH), self.codec.max_tokens)
