@@ -41,8 +41,8 @@ def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:
     """The backend, if the task asks for it or gains by it, and the loop can serve this model and search.
 
     Retries differ much in length, and `generate()` would keep them all waiting for the longest. Outside fast
-    mode they keep the model's own precision, in which a drafted token costs a CPU too much,
-    unless it is a drafter's. With one, the loop stands in for `generate()` and searches just as that does.
+    mode they keep the model's own precision. With a drafter, the loop stands in for `generate()` and searches
+    just as that does.
     """
     is_fast, drafter = bool(task.options.get("fast")), task.options.get("drafter")
     if not (is_fast or drafter or task.is_retry):
@@ -62,7 +62,6 @@ def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:
         options,
         exact=not (is_fast or task.is_retry),
         packed=is_fast,
-        drafts=is_fast or bool(drafter),
         propose=drafter,
     )
     return LeanBackend(task, search, loop)
