@@ -50,7 +50,7 @@ class ParallelDrafter:
             codec = Codec(model, model.tokenizer, *teacher.languages)
         except ValueError as error:
             raise ValueError(f"The drafter does not suit this model's languages. {error}") from error
-        self._model, self._codec, self._teacher_codec = model, codec, teacher.codec
+        self.model, self._codec, self._teacher_codec = model, codec, teacher.codec
         self._is_fast = suits_fast_mode(model)
         self._teacher_ids = None
         if isinstance(model.config, CTCConfig) and self._is_fast:
@@ -73,14 +73,14 @@ class ParallelDrafter:
         )
 
     def _through_text(self, sources: list[list[int]]) -> list[Lattice]:
-        backend = ParallelBackend(Task(self._model, self._codec, None, None, {"fast": self._is_fast}))
+        backend = ParallelBackend(Task(self.model, self._codec, None, None, {"fast": self._is_fast}))
         texts = [self._codec.decode_target(best.tokens) for best, *_ in backend.decode(sources, None)]
         return [Lattice.of_text(tokens[:-1]) for tokens in self._teacher_codec.encode_targets(texts)]
 
     def _canvases(self, sources: list[list[int]], teacher_ids: np.ndarray) -> list[Lattice]:
-        config = self._model.config
-        model = fast_model(self._model, getattr(self._model.generation_config, "shortlist", None))
-        input_ids, mask = pad_rows(sources, config.pad_token_id, device_of(self._model))
+        config = self.model.config
+        model = fast_model(self.model, getattr(self.model.generation_config, "shortlist", None))
+        input_ids, mask = pad_rows(sources, config.pad_token_id, device_of(self.model))
         widths = config.canvas_widths(mask.sum(dim=1))
         canvas = blank_canvas(config, widths)
         real = canvas != config.pad_token_id

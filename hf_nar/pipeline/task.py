@@ -1,6 +1,7 @@
 """The translation pipeline, which transformers 5 no longer has."""
 
 import re
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ import torch
 import transformers.pipelines
 from transformers import Pipeline
 
+from ..families.codec import Codec
 from ..families.loading import AutoModelForTranslation, suit_precision
 from ..families.prompts import as_prefix
 from . import explanation
@@ -20,6 +22,7 @@ from .memory_state import MemoryState
 from .setup import DEFAULT_BATCH_SIZE, Setup
 from .translation import log_flags
 
+_LOADING = threading.Lock()  # two threads in from_pretrained leave each other without weights
 _TASK_WITH_LANGUAGES = re.compile(r"translation_(.+?)_to_(.+)")
 _BATCHES_READ_AHEAD = 8  # of a stream, to have something to sort by length
 _SETUP_ARGUMENTS = ("src_lang", "tgt_lang", "prefix", "memory")
@@ -55,7 +58,7 @@ class TranslationPipeline(Pipeline):
         suit_precision(self.model)
         self._texts_per_batch = DEFAULT_BATCH_SIZE if batch_size is None else batch_size
         self._last_setup: tuple[tuple[Any, ...], MemoryState, Setup] | None = None
-        self._last_drafter: tuple[tuple[Any, ...], ParallelDrafter] | None = None
+        self._last_drafter: tuple[Any, Codec, ParallelDrafter] | None = None
         self._glossaries = GlossaryCache()
         if kwargs.get("tgt_lang") or kwargs.get("memory") is not None:
             # Report a bad language, memory, glossary or drafter now, not at the first call.
@@ -162,10 +165,15 @@ class TranslationPipeline(Pipeline):
         return last[2]
 
     def _drafter(self, given: Any, setup: Setup) -> ParallelDrafter:
-        arguments, last = (given, setup.codec), self._last_drafter
-        if last is None or last[0] != arguments:
-            self._last_drafter = last = arguments, ParallelDrafter(given, setup)
-        return last[1]
+        """The drafter for this setup. Its model is kept, although the memory or the prefix changes."""
+        with _LOADING:
+            last = self._last_drafter
+            if last is None or last[0] != given:
+                last = given, setup.codec, ParallelDrafter(given, setup)
+            elif last[1] is not setup.codec:
+                last = given, setup.codec, ParallelDrafter(last[2].model, setup)
+            self._last_drafter = last
+        return last[2]
 
 
 class _TaskAliases(dict[str, str]):

@@ -1,5 +1,7 @@
 import json
 import pickle
+import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import torch
@@ -150,6 +152,20 @@ def test_a_pipeline_loads_its_drafter_and_uses_it(teacher, folders, monkeypatch)
     pipe(SOURCES[0]), pipe(SOURCES[1])
     assert len(calls) >= 2
     assert len({drafter for drafter, _ in calls}) == 1
+
+
+def test_a_drafter_is_read_once_whatever_each_call_changes(teacher, folders, tmp_path):
+    pipe = translator(*teacher, drafter=shutil.copytree(folders[1], tmp_path / "drafter"))
+    shutil.rmtree(tmp_path / "drafter")
+    for options in ({"memory": PAIRS[:2]}, {"prefix": "old "}):
+        assert pipe(SOURCES[2], **options) == pipe(SOURCES[2], **options, drafter=None, num_beams=1)
+
+
+def test_threads_may_name_a_drafter_at_once(teacher, folders):
+    pipe = translator(*teacher)
+    with ThreadPoolExecutor(4) as pool:
+        found = list(pool.map(lambda source: pipe(source, drafter=folders[1])[0], SOURCES))
+    assert found == pipe(SOURCES, num_beams=1)
 
 
 def test_a_source_may_be_too_long_for_the_drafter(teacher):
