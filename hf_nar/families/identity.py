@@ -9,6 +9,8 @@ import torch
 from accelerate.utils import align_module_device
 from transformers import PreTrainedModel
 
+from .runtime import modules_of
+
 _PRECISIONS = {"float32": torch.float32, "float16": torch.float16, "bfloat16": torch.bfloat16}
 _SAMPLES_PER_TENSOR = 256
 _WATCHED_PER_TENSOR = 4
@@ -56,9 +58,7 @@ class ModelIdentity:
 @torch.no_grad()
 def weights_state(model: torch.nn.Module) -> object:
     """A value that is quick to take, and differs once the weights have been changed, replaced or moved."""
-    modules = [model]
-    for module in modules:  # several times quicker than model.parameters(), which builds every name
-        modules += [child for child in module._modules.values() if child is not None]  # noqa: SLF001
+    modules = modules_of(model)
     parameters = [one for module in modules for one in module._parameters.values() if one is not None]  # noqa: SLF001
     versions = [(one.data_ptr(), 0 if one.is_inference() else one._version) for one in parameters]  # noqa: SLF001
     # A write through `.data`, as when an adapter is merged, leaves the version as it was.

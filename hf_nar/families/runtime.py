@@ -11,15 +11,23 @@ from transformers import PreTrainedModel
 @contextmanager
 def evaluating(model: nn.Module) -> Iterator[None]:
     """Switch off dropout and gradients, and give the model back as it was."""
-    was_training = model.training
-    if was_training:  # it visits every module, which takes as long as a short pass
+    training = [module for module in modules_of(model) if module.training]
+    if training:  # it takes as long as a short pass
         model.eval()
     try:
         with torch.no_grad():
             yield
     finally:
-        if was_training:
-            model.train()
+        for module in training:
+            module.training = True
+
+
+def modules_of(model: nn.Module) -> list[nn.Module]:
+    """The model and all its parts, several times as quickly as `modules()`, which builds every name."""
+    modules = [model]
+    for module in modules:
+        modules += [child for child in module._modules.values() if child is not None]  # noqa: SLF001
+    return modules
 
 
 def cuda_has_bfloat16() -> bool:
