@@ -79,8 +79,9 @@ def train(
     token_batches = TokenBatches(pairs, codec, recipe.batch_tokens, recipe.max_tokens, recipe.seed)
     if isinstance(model.config, CTCConfig):
         warn_of_narrow_canvas(model.config, *token_batches.lengths())
-    if recipe.shortlist:
-        model.generation_config.shortlist = token_batches.target_tokens()
+    # A starting model's own list must grow, or fast mode could not write what the run teaches.
+    if (inherited := getattr(model.generation_config, "shortlist", None) or []) or recipe.shortlist:
+        model.generation_config.shortlist = sorted({*inherited, *token_batches.target_tokens()})
     training.run(token_batches, minutes)
     steps, bleu = training.load_best()
     if not accelerator.is_main_process:

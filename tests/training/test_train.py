@@ -284,6 +284,19 @@ def test_a_cmlm_starts_a_ctc_model_which_warns_of_a_narrow_canvas_and_saves_a_sh
     assert not hasattr(trained, "length_head")
 
 
+def test_a_starting_models_shortlist_gains_the_new_targets_tokens(cli, training, tmp_path):
+    model, tokenizer = parallel_model("cmlm", decoder_layers=1), word_tokenizer()
+    model.generation_config.shortlist = [old := tokenizer.convert_tokens_to_ids("house")]
+    model.save_pretrained(tmp_path / "start", tokenizer=tokenizer)
+    code, _, errors = cli(
+        "train", *training, "--model", tmp_path / "start", "--steps", 1, "-o", tmp_path / "run"
+    )
+    assert code == 0, errors
+    new = {token for row in tokenizer([target for _, target in toy_pairs(60)]).input_ids for token in row}
+    assert old not in new
+    assert AutoModel.from_pretrained(tmp_path / "run").generation_config.shortlist == sorted({old, *new})
+
+
 @pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.toml")), ids=lambda path: path.stem)
 def test_every_configuration_makes_every_architecture(path):
     for architecture in ["ctc"] if read_recipe(path).architecture == "ctc" else PARALLEL_FAMILIES:
