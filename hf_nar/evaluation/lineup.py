@@ -112,6 +112,8 @@ def _open_memory(
 
 def _check_options(system: System) -> None:
     """Refuse options that the system's model does not take."""
+    if not isinstance(fast := system.options.get("fast", False), int):
+        raise ValueError(f"fast must be true or false, not {fast}.")
     # generate() itself would answer a mistyped value with a traceback.
     options = {name: value for name, value in system.options.items() if name not in _PIPELINE_SETTINGS}
     if system.codec.family.is_parallel:

@@ -145,6 +145,7 @@ def test_settings_are_read_as_typed():
         ("test.tsv", "Give --model"),
         ("test.tsv --hypotheses short.txt", "short.txt: It has 1 lines, and the test set has 4"),
         ("test.tsv --model cmlm --system fast", "not a list of NAME=VALUE"),
+        ("test.tsv --model cmlm --system fast=no", "fast must be true or false"),
         ("test.tsv --model cmlm --system k=4", "give --memory"),
         ("test.tsv --model cmlm --system passes=4", "no option passes"),
         ("test.tsv --model cmlm --memory store --system weight=half", "weight must be"),
