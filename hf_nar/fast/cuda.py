@@ -12,20 +12,16 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch.nn import functional
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 
 from ..families.weights import Linear, Stack, Weights
-from .graphs import Function, Graphs, power_of_two
+from .graphs import ATTENTION_BACKENDS, MAX_GRAPHED_POSITIONS, Function, Graphs, power_of_two
 from .passes import TorchEngine
 from .tree import NO_ANCESTOR, Tree, TreeDecoder
 
 _MIN_SOURCE_WIDTH = 32
 _MIN_SLOTS = 64
-# Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
-_MAX_GRAPHED_POSITIONS = 8192
 _PADDING = -1
-# cuDNN's attention compiles a plan for each new shape.
-_ATTENTION_BACKENDS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
 class _Sizes(NamedTuple):
@@ -63,7 +59,7 @@ class _Workspace:
 
     def run(self, key: Hashable, function: Function, inputs: np.ndarray) -> Sequence[torch.Tensor]:
         """`inputs` are [sentences, positions, ...]. The outputs last until the next run."""
-        if self._graphs and math.prod(inputs.shape[:2]) <= _MAX_GRAPHED_POSITIONS:
+        if self._graphs and math.prod(inputs.shape[:2]) <= MAX_GRAPHED_POSITIONS:
             return self._graphs.run(key, function, torch.from_numpy(inputs))
         return function(torch.from_numpy(inputs).to(self._memory.device))
 
@@ -153,7 +149,7 @@ class _Decoder:
         for cache, old in zip(self._caches, kept, strict=True):
             cache[:, : old.shape[1]] = old
 
-    @sdpa_kernel(_ATTENTION_BACKENDS)
+    @sdpa_kernel(ATTENTION_BACKENDS)
     def _encode(self, tokens: torch.Tensor) -> Sequence[torch.Tensor]:
         engine, caches, weights = self._engine, self._caches, self._engine.weights
         encoder, is_real = weights.encoder, tokens != _PADDING
@@ -174,7 +170,7 @@ class _Decoder:
             cache.copy_(engine.multiply(layer.read_source, states))
         return ()
 
-    @sdpa_kernel(_ATTENTION_BACKENDS)
+    @sdpa_kernel(ATTENTION_BACKENDS)
     def _decode(self, plan: torch.Tensor) -> Sequence[torch.Tensor]:
         engine, caches, decoder = self._engine, self._caches, self._engine.weights.decoder
         plan = plan.long()

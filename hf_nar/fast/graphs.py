@@ -6,7 +6,12 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any, NamedTuple
 
 import torch
+from torch.nn.attention import SDPBackend
 
+# Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
+MAX_GRAPHED_POSITIONS = 8192
+# cuDNN's attention compiles a plan for each new shape.
+ATTENTION_BACKENDS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _MAX_GRAPHS = 128
 
 Function = Callable[..., Sequence[torch.Tensor]]

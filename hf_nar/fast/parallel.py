@@ -7,7 +7,7 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.nn.attention import sdpa_kernel
 from transformers import PreTrainedModel
 
 from ..families.identity import weights_state
@@ -15,12 +15,11 @@ from ..families.runtime import cuda_has_bfloat16
 from ..families.weights import Linear
 from ..generation.source import Source
 from .cpu.parallel import StackGraphs, log_probs_graph
+from .cpu.rounding import without_autocast
 from .cpu.threads import torch_on_one_thread
-from .graphs import Graphed
+from .graphs import ATTENTION_BACKENDS, MAX_GRAPHED_POSITIONS, Graphed
 from .twin import Operation, make_twin
 
-# Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
-_MAX_GRAPHED_POSITIONS = 8192
 _GRAPHED_WIDTH_STEP = 16
 
 # Kept beside the model and not on it, so the model saves, copies and pickles as before.
@@ -156,11 +155,11 @@ class CpuEngine(Engine):
             self._threads = torch_on_one_thread
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
-        with torch.inference_mode(), self._threads():
+        with torch.inference_mode(), without_autocast(), self._threads():
             return self.twin.encode(input_ids, real)
 
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
-        with torch.inference_mode(), self._threads():
+        with torch.inference_mode(), without_autocast(), self._threads():
             return self.twin.decode(tokens, visible, source)
 
     def best(self, head: Head, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
@@ -214,10 +213,10 @@ class HalfEngine(Engine):
 
     @contextmanager
     def _half_precision(self) -> Iterator[None]:
-        # cuDNN's attention compiles a plan for each new shape, and a graph cannot use autocast's cache.
+        # A graph cannot use autocast's cache.
         with (
             torch.autocast(self._device_type, self._dtype, cache_enabled=False),
-            sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]),
+            sdpa_kernel(ATTENTION_BACKENDS),
         ):
             yield
 
@@ -255,7 +254,7 @@ class CudaEngine(HalfEngine):
         """
         rows, width = ids.shape
         padded = width + -width % _GRAPHED_WIDTH_STEP
-        fits = padded <= self.twin.config.max_position_embeddings and rows * padded <= _MAX_GRAPHED_POSITIONS
+        fits = padded <= self.twin.config.max_position_embeddings and rows * padded <= MAX_GRAPHED_POSITIONS
         return padded - width if fits else None
 
 

@@ -192,3 +192,13 @@ def test_a_beam_update_is_left_to_generate(stock, decoded_by, warnings, beams, c
     make(*stock("marian"), memory=store, num_beams=beams, knn_config=config, fast=True)(SOURCES[0])
     assert decoded_by == {mode}
     assert any("beam update" in warning for warning in warnings) == (mode == "generate")
+
+
+@pytest.mark.parametrize("kind", ["t5", "glat", "ctc"])
+def test_it_runs_under_a_callers_autocast(stock, kind):
+    model, tokenizer = stock(kind) if kind == "t5" else (parallel_model(kind), word_tokenizer())
+    with torch.autocast("cpu", torch.bfloat16):
+        found = make(copy.deepcopy(model), tokenizer, fast=True)(SOURCES)
+        guided = make(model, tokenizer, fast=True, memory=PAIRS)(SOURCES)
+    assert found == make(model, tokenizer, fast=True)(SOURCES)
+    assert guided != found

@@ -28,6 +28,11 @@ class Rounded(NamedTuple):
     matrix: np.ndarray  # int8, [inputs, outputs]
 
 
+def without_autocast() -> torch.autocast:
+    """A graph takes only float32, whatever precision the caller has asked of torch."""
+    return torch.autocast("cpu", enabled=False)
+
+
 def mixer(inputs: int) -> torch.Tensor:
     """A Hadamard matrix, which spreads an outlier over a block of inputs and changes no product.
 
@@ -47,7 +52,8 @@ def rounded(linear: Linear, is_mixed: bool) -> Rounded:
     for rows in _slices(linear):
         rows = rows / input_weights
         if is_mixed:
-            rows = (rows.reshape(-1, len(mixing)) @ mixing).view(rows.shape)
+            with without_autocast():
+                rows = (rows.reshape(-1, len(mixing)) @ mixing).view(rows.shape)
         # Without VNNI, an x86 CPU adds the products of two neighbours in 16 bits. Those cannot overflow if
         # the two weights add up to at most 128, as they do after rounding.
         pairs = rows[:, : inputs - 1 : 2] + rows[:, 1::2]
