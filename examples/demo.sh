@@ -4,7 +4,8 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 source scripts/activate.sh
 
-translate() { hf-nar translate examples/messages.txt --model google-t5/t5-small --src en --tgt de "$@"; }
+# The README shows generate()'s translations, from which fast mode's can differ in a word.
+translate() { hf-nar translate examples/messages.txt --model google-t5/t5-small --src en --tgt de --no-fast "$@"; }
 
 echo "== Source"
 cat examples/messages.txt
