@@ -50,7 +50,7 @@ def test_a_pushed_model_loads_in_a_fresh_process_without_importing_the_package(t
     describe = """
 import json, torch
 inputs = {"input_ids": torch.tensor([[5, 6, 7, 2]]), "decoder_input_ids": torch.tensor([[4, 9, 4, 2]])}
-facts = [[str(type(m)), m.generation_config.length_beam_size, m(**inputs).logits.tolist()] for m in models]
+facts = [[str(type(m)), m.generation_config.remove_duplicates, m(**inputs).logits.tolist()] for m in models]
 print(json.dumps(facts))
 """
     with mock_hub(tmp_path / "home") as (repositories, run_python):
@@ -59,7 +59,7 @@ print(json.dumps(facts))
 from tests.tiny import *
 models = [parallel_model(family) for family in PARALLEL_FAMILIES]
 for model in models:
-    model.generation_config.length_beam_size = 3
+    model.generation_config.remove_duplicates = True
     model.push_to_hub("team/" + model.config.model_type, tokenizer=word_tokenizer())
 {describe}""")
         # The second trip starts from a model that came through the loader.
