@@ -34,8 +34,11 @@ class Endings(LogitsProcessor):
     token, which is also the one that a store's keys vote for.
     """
 
-    def __init__(self, codec: PromptCodec, sources: Sequence[str], limits: Sequence[int], start: int) -> None:
+    def __init__(
+        self, codec: PromptCodec, sources: Sequence[str], limits: Sequence[int], start: int, min_length: int
+    ) -> None:
         """`start` is the place of an answer's first token."""
+        self._min_length = min_length
         self._codec, self._sources, self._limits, self._start = codec, sources, limits, start
         self._breaks = _line_breaks(codec.tokenizer)
         blank = {token for token, text in self._breaks.items() if not _LINE_BREAK.split(text)[0].strip()}
@@ -56,6 +59,8 @@ class Endings(LogitsProcessor):
             if len(written) >= self._limits[row // beams] or self._has_ended(answer):
                 result[row] = -torch.inf
                 result[row, end_id] = 0.0
+            elif len(written) < self._min_length:
+                result[row, [end_id, *(token for token in self._breaks if token < size)]] = -torch.inf
             elif not answer:
                 result[row, end_id] = -torch.inf
             elif len(answer) == len(written) and self._is_preamble(written, source):

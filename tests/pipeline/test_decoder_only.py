@@ -148,6 +148,15 @@ def test_an_answer_is_never_empty_or_a_control_token_and_a_runaway_is_cut_at_its
         assert limited.text.split() == ["rot"] * limit
 
 
+@pytest.mark.parametrize("option", ["min_new_tokens", "min_length"])
+@pytest.mark.parametrize("ending", ["<|im_end|>", "</s>", "\n", ".\n"])
+def test_an_answer_has_the_least_length_that_is_asked_for(option, ending):
+    (result,) = decode(["red"], logits_processor=[Script(" rot" * 39 + ending)], **{option: 40})
+    assert result.text.startswith(" ".join(["rot"] * 39))
+    assert len(result.text.rstrip(".")) > len(" ".join(["rot"] * 39))
+    assert not result.was_cut
+
+
 def test_a_chat_models_own_sampling_is_off_unless_it_is_asked_for():
     model = copy.deepcopy(causal.model())
     model.generation_config.update(do_sample=True, temperature=9.0, repetition_penalty=3.0, max_new_tokens=2)

@@ -57,13 +57,14 @@ class PromptedBackend:
         lookup_texts = lookup_texts or texts
         terms = [guide.terms for guide in guides] if guides else [()] * len(texts)
         ample = [ample_length(len(source), codec) for source in sources]
-        limits = [self.max_tokens if self._has_callers_limit else min(one, self.max_tokens) for one in ample]
+        limits = list(map(self._limit, ample))
         examples = list(map(self._examples, lookup_texts, ample))
         prompts = list(map(self._prompt, texts, examples, terms, limits))
         input_ids, mask = padded_left(prompts, codec.pad_id, device_of(model))
         start = input_ids.shape[1]
 
-        endings, knn = Endings(codec, texts, limits, start), self._knn(texts, prompts, rivals)
+        endings = Endings(codec, texts, limits, start, self._task.min_length)
+        knn = self._knn(texts, prompts, rivals)
         # Ours run after the caller's, so that they see its bans.
         processors = [*(self._options.get("logits_processor") or ()), endings]
         if knn is not None:
@@ -84,6 +85,11 @@ class PromptedBackend:
             [Row(endings.translation(row, place), was_cut=endings.was_cut(row, place)) for row in group]
             for place, group in enumerate(groups)
         ]
+
+    def _limit(self, ample: int) -> int:
+        if self._has_callers_limit:
+            return self.max_tokens
+        return min(self._task.min_length + ample, self.max_tokens)
 
     def _prompt(self, text: str, examples: list[Pair], terms: tuple[Pair, ...], limit: int) -> list[int]:
         """The prompt with as many of the examples as the model has room for. The best stands last."""
