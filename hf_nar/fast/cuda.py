@@ -12,10 +12,9 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from torch.nn import functional
-from torch.nn.attention import sdpa_kernel
 
 from ..families.weights import Linear, Stack, Weights
-from .graphs import ATTENTION_BACKENDS, MAX_GRAPHED_POSITIONS, Function, Graphs, power_of_two
+from .graphs import MAX_GRAPHED_POSITIONS, Function, Graphs, graphable_attention, power_of_two
 from .passes import TorchEngine
 from .tree import NO_ANCESTOR, Tree, TreeDecoder
 
@@ -149,7 +148,7 @@ class _Decoder:
         for cache, old in zip(self._caches, kept, strict=True):
             cache[:, : old.shape[1]] = old
 
-    @sdpa_kernel(ATTENTION_BACKENDS)
+    @graphable_attention()
     def _encode(self, tokens: torch.Tensor) -> Sequence[torch.Tensor]:
         engine, caches, weights = self._engine, self._caches, self._engine.weights
         encoder, is_real = weights.encoder, tokens != _PADDING
@@ -170,7 +169,7 @@ class _Decoder:
             cache.copy_(engine.multiply(layer.read_source, states))
         return ()
 
-    @sdpa_kernel(ATTENTION_BACKENDS)
+    @graphable_attention()
     def _decode(self, plan: torch.Tensor) -> Sequence[torch.Tensor]:
         engine, caches, decoder = self._engine, self._caches, self._engine.weights.decoder
         plan = plan.long()

@@ -2,17 +2,17 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import torch
-from torch.nn.attention import SDPBackend
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 # Past this many positions, a GPU's time goes to arithmetic, and a graph would only hold memory.
 MAX_GRAPHED_POSITIONS = 8192
-# cuDNN's attention compiles a plan for each new shape.
-ATTENTION_BACKENDS = [SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 _MAX_GRAPHS = 128
+_CHOOSING_ATTENTION = threading.RLock()
 
 Function = Callable[..., Sequence[torch.Tensor]]
 
@@ -91,6 +91,16 @@ class Graphed:
                 filling = torch.arange(capacity, device=inputs[0].device) % rows
                 inputs = tuple(tensor[filling] for tensor in inputs)
             return [output[:rows].clone() for output in self._graphs.run(shapes, self._function, *inputs)]
+
+
+@contextmanager
+def graphable_attention() -> Iterator[None]:
+    """Attention without cuDNN, which compiles a plan for each new shape.
+
+    The choice is the whole process's, so threads that overlapped would put back each other's.
+    """
+    with _CHOOSING_ATTENTION, sdpa_kernel([SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]):
+        yield
 
 
 def power_of_two(least: int) -> int:

@@ -7,7 +7,6 @@ from weakref import WeakKeyDictionary
 import numpy as np
 import torch
 from torch import nn
-from torch.nn.attention import sdpa_kernel
 from transformers import PreTrainedModel
 
 from ..families.identity import weights_state
@@ -17,7 +16,7 @@ from ..generation.source import Source
 from .cpu.parallel import StackGraphs, log_probs_graph
 from .cpu.rounding import without_autocast
 from .cpu.threads import torch_on_one_thread
-from .graphs import ATTENTION_BACKENDS, MAX_GRAPHED_POSITIONS, Graphed
+from .graphs import MAX_GRAPHED_POSITIONS, Graphed, graphable_attention
 from .twin import Operation, make_twin
 
 _GRAPHED_WIDTH_STEP = 16
@@ -216,7 +215,7 @@ class HalfEngine(Engine):
         # A graph cannot use autocast's cache.
         with (
             torch.autocast(self._device_type, self._dtype, cache_enabled=False),
-            sdpa_kernel(ATTENTION_BACKENDS),
+            graphable_attention(),
         ):
             yield
 

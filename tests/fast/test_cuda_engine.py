@@ -72,3 +72,4 @@ def test_batches_at_once_have_a_workspace_each_and_later_ones_use_those(placed):
     assert len(engine._idle) == len(SOURCES)
     with ThreadPoolExecutor(3) as pool:
         torch.testing.assert_close(torch.cat(list(pool.map(states, SOURCES * 4))), alone.repeat(4, 1))
+    assert torch.backends.cuda.flash_sdp_enabled()
