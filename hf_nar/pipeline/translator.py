@@ -182,6 +182,7 @@ class Translator:
             examples,
             Finisher(masked, known, self._languages, self._decoder.scorer, usage.max_width),
             steering,
+            self._codec.family.is_decoder_only,
         )
 
     def _verbatim(self, piece: str, entry: Entry) -> Translation:

@@ -55,8 +55,14 @@ class Trial:
     """The attempts at one piece. `attempts.run_trials` decodes and scores what it asks for."""
 
     def __init__(
-        self, masked: Masked, examples: list[Entry], finisher: Finisher, steering: Steering | None = None
+        self,
+        masked: Masked,
+        examples: list[Entry],
+        finisher: Finisher,
+        steering: Steering | None = None,
+        is_prompted: bool = False,
     ) -> None:
+        self._is_prompted = is_prompted
         self._masked, self._examples, self._finisher, self._steering = masked, examples, finisher, steering
         self._wording = Wording(masked.text)
         self._close = close_entries(self._wording, examples)
@@ -168,11 +174,16 @@ class Trial:
         return second_form(text, usual, last.broken) if last.broken else None
 
     def _best(self) -> Way:
-        """The first attempt with the fewest faults. If all miss a difference, the best margin wins."""
+        """The first attempt with the fewest faults. If all miss a difference, the best margin wins.
+
+        A prompted model earns margin by rambling, and may not translate at all without its examples. So its
+        attempt gives way only to one that is less broken, or that has the memory and passes the check.
+        """
 
         def faults(way: Way) -> tuple[int, float]:
             attempt, is_missed = self._attempts[way], bool(self._missed(way))
-            return 2 * len(attempt.broken) + is_missed, -min(attempt.margins) if is_missed else 0
+            margin = min(attempt.margins) if is_missed and not self._is_prompted else 0
+            return 2 * len(attempt.broken) + is_missed, -margin
 
         steered = min((way for way in self._attempts if way is not Way.MODEL_ALONE), key=faults)
         own = self._attempts.get(Way.MODEL_ALONE)
@@ -181,7 +192,8 @@ class Trial:
         # The memory's wording is given up only for a fault of its own, or for a difference of meaning.
         missed = self._missed(steered)
         is_telling = self._near_match is not None and self._near_match.is_telling(missed, own.margins)
-        return Way.MODEL_ALONE if self._attempts[steered].broken or is_telling else steered
+        gives_way = self._attempts[steered].broken or (is_telling and not self._is_prompted)
+        return Way.MODEL_ALONE if gives_way else steered
 
     def _missed(self, way: Way) -> list[Difference]:
         if self._near_match is None or way is Way.MODEL_ALONE:

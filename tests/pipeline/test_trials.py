@@ -8,6 +8,7 @@ from hf_nar.pipeline.decoder import Decoder, Hypothesis
 from hf_nar.pipeline.finishing import Finisher
 from hf_nar.pipeline.trial import Trial, Way
 from hf_nar.retrieval.keys import KeyMaker
+from tests import causal
 from tests.formats.test_documents import EMPTY_PO
 from tests.tiny import LANGUAGES, parallel_model, word_tokenizer
 
@@ -48,9 +49,8 @@ def script(monkeypatch):
 
 @pytest.fixture
 def translate(stock):
-    model, tokenizer = stock("marian")
-
-    def run(text, memory=None):
+    def run(text, memory=None, is_prompted=False):
+        model, tokenizer = (causal.model(), causal.tokenizer()) if is_prompted else stock("marian")
         translator = pipeline("translation", model=model, tokenizer=tokenizer, device="cpu", **LANGUAGES)
         (result,) = translator(text, memory=memory, explain=True)
         return result["translation_text"], result["flags"], result["warnings"]
@@ -90,6 +90,25 @@ def test_the_models_own_translation_beats_any_other_that_is_wrong(script, transl
     )
     warning = f"{DIFFERENCE}, so the memory's wording was not used"
     assert translate("Copy the red file", MEMORY) == (OWN, [warning], [warning])
+
+
+@pytest.mark.parametrize("own_margin", [4, 9])
+def test_a_prompted_models_first_attempt_stays_if_no_retry_with_the_memory_passes(
+    script, translate, own_margin
+):
+    rambling = "Rote Datei verschieben und so"
+    script({COPY: -4, rambling: -1, OWN: own_margin}, as_asked=COPY, contrasted=rambling, model_alone=OWN)
+    assert translate("Copy the red file", MEMORY)[0] == {4: rambling, 9: OWN}[own_margin]
+    warning = f"{DIFFERENCE}, and the translation may follow the entry"
+    assert translate("Copy the red file", MEMORY, is_prompted=True) == (COPY, [warning], [warning])
+
+
+def test_a_prompted_models_retry_wins_if_it_passes_or_mends_a_broken_attempt(script, translate):
+    script({COPY: -4, RIGHT: 8}, as_asked=COPY, contrasted=RIGHT)
+    assert translate("Copy the red file", MEMORY, is_prompted=True)[::2] == (RIGHT, [])
+    loop = "Datei Datei Datei"
+    script({loop: 8, OWN: 9}, as_asked=loop, reworded=loop, model_alone=OWN)
+    assert translate("Copy the red file", MEMORY, is_prompted=True)[::2] == (OWN, [])
 
 
 def test_a_broken_translation_of_the_models_own_does_not_win(script, translate):
