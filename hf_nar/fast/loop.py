@@ -57,8 +57,17 @@ def obstacle(model: PreTrainedModel, codec: Codec, options: Mapping[str, Any]) -
     if not is_supported(model):
         return f"this {type(model).__name__}"
     beams = options.get("num_beams") or 1
+    known = range(model.get_output_embeddings().weight.shape[0])
     unusual = {
-        "bad_words_ids": any(len(word) != 1 for word in options.get("bad_words_ids") or ()),
+        "num_beams": beams < 1,
+        "bad_words_ids": any(
+            len(one) != 1 or one[0] not in known for one in options.get("bad_words_ids") or ()
+        ),
+        "suppress_tokens": any(token not in known for token in options.get("suppress_tokens") or ()),
+        **{
+            name: (options.get(name) or 0) not in known
+            for name in ("forced_bos_token_id", "forced_eos_token_id")
+        },
         "eos_token_id": options.get("eos_token_id") not in (codec.end_id, [codec.end_id]),
         "decoder_start_token_id": options.get("decoder_start_token_id") not in (None, codec.start_id),
         "num_return_sequences": not 1 <= (options.get("num_return_sequences") or 1) <= beams,
@@ -85,7 +94,7 @@ class LeanLoop:
     """Greedy and beam search with drafts.
 
     Set `exact` for the model's own precision and all of its beams, as `generate()` has them. Without
-    `packed` it has only the precision. `propose` gives each source a further guesser of its translation.
+    `rounds` it has only the precision. `propose` gives each source a further guesser of its translation.
     """
 
     def __init__(
@@ -97,7 +106,7 @@ class LeanLoop:
         options: Mapping[str, Any],
         *,
         exact: bool = False,
-        packed: bool = True,
+        rounds: bool = True,
         drafts: bool = True,
         propose: Propose | None = None,
     ) -> None:
@@ -106,7 +115,7 @@ class LeanLoop:
         self._device, self._codec = model.device, codec
         self._memory = None if store is None else (store.retriever_for(model), store.settings(knn_config))
         with torch.inference_mode():
-            self._engine = engine_of(model, own_precision=exact or not packed)
+            self._engine = engine_of(model, own_precision=exact or not rounds)
             int8 = isinstance(self._engine, CpuEngine)
             self._shortlist = shortlist_for(self._memory[0], self._engine) if self._memory and int8 else None
         self._threads = torch_on_one_thread if int8 else nullcontext

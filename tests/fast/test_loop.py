@@ -13,7 +13,7 @@ from hf_nar.fast.beams import Beams, Search
 from hf_nar.fast.drafts import Drafter
 from hf_nar.fast.engines import engine_of
 from hf_nar.fast.keys import LeanKeyMaker
-from hf_nar.fast.loop import LeanLoop
+from hf_nar.fast.loop import LeanLoop, obstacle
 from hf_nar.generation.logits_processor import KNNProcessorForTexts
 from hf_nar.retrieval.keys import KeyMaker
 from tests.tiny import LANGUAGES, PAIRS, STOCK_FAMILIES
@@ -160,7 +160,7 @@ def test_lean_keys_are_the_models_own(stock, family):
 def test_without_a_memory_the_search_is_the_stock_one(stock, family):
     model, tokenizer = stock(family)
     codec, options = Codec(model, tokenizer, "en", "de"), {"num_beams": 3, "max_length": 8}
-    loop = LeanLoop(model, codec, None, None, options, packed=False)
+    loop = LeanLoop(model, codec, None, None, options, rounds=False)
     assert loop(codec.encode_sources(SOURCES), SOURCES) == by_generate(model, codec, None, **options)
 
 
@@ -171,6 +171,21 @@ def test_a_draft_goes_on_from_the_longest_shared_run():
         runs = drafter.extend(runs, token)
     chances = dict(drafter.guess(runs))
     assert chances[8] > 2 * chances[6] > 0
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("num_beams", -1),
+        ("bad_words_ids", [[99999]]),
+        ("suppress_tokens", [5, 99999]),
+        ("forced_bos_token_id", 99999),
+        ("forced_eos_token_id", -2),
+    ],
+)
+def test_a_value_that_makes_no_sense_is_left_to_generate(stock, name, value):
+    model, tokenizer = stock("marian")
+    assert obstacle(model, Codec(model, tokenizer, "en", "de"), {"max_length": 8, name: value}) == name
 
 
 @pytest.mark.parametrize("last", [None, [], [3, 7]])

@@ -61,7 +61,7 @@ def lean_backend(task: Task, search: StockSearch) -> LeanBackend | None:
         task.knn_config,
         options,
         exact=not (is_fast or task.is_retry),
-        packed=is_fast,
+        rounds=is_fast,
         propose=drafter,
     )
     return LeanBackend(task, search, loop)
