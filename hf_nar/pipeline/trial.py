@@ -174,16 +174,11 @@ class Trial:
         return second_form(text, usual, last.broken) if last.broken else None
 
     def _best(self) -> Way:
-        """The first attempt with the fewest faults. If all miss a difference, the best margin wins.
-
-        A prompted model earns margin by rambling, and may not translate at all without its examples. So its
-        attempt gives way only to one that is less broken, or that has the memory and passes the check.
-        """
+        """The first attempt with the fewest faults. If all miss a difference, the best margin wins."""
 
         def faults(way: Way) -> tuple[int, float]:
             attempt, is_missed = self._attempts[way], bool(self._missed(way))
-            margin = min(attempt.margins) if is_missed and not self._is_prompted else 0
-            return 2 * len(attempt.broken) + is_missed, -margin
+            return 2 * len(attempt.broken) + is_missed, -min(attempt.margins) if is_missed else 0
 
         steered = min((way for way in self._attempts if way is not Way.MODEL_ALONE), key=faults)
         own = self._attempts.get(Way.MODEL_ALONE)
@@ -192,6 +187,7 @@ class Trial:
         # The memory's wording is given up only for a fault of its own, or for a difference of meaning.
         missed = self._missed(steered)
         is_telling = self._near_match is not None and self._near_match.is_telling(missed, own.margins)
+        # A prompted model may not translate at all without its examples, whatever its margin.
         gives_way = self._attempts[steered].broken or (is_telling and not self._is_prompted)
         return Way.MODEL_ALONE if gives_way else steered
 

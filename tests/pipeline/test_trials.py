@@ -92,15 +92,11 @@ def test_the_models_own_translation_beats_any_other_that_is_wrong(script, transl
     assert translate("Copy the red file", MEMORY) == (OWN, [warning], [warning])
 
 
-@pytest.mark.parametrize("own_margin", [4, 9])
-def test_a_prompted_models_first_attempt_stays_if_no_retry_with_the_memory_passes(
-    script, translate, own_margin
-):
-    rambling = "Rote Datei verschieben und so"
-    script({COPY: -4, rambling: -1, OWN: own_margin}, as_asked=COPY, contrasted=rambling, model_alone=OWN)
-    assert translate("Copy the red file", MEMORY)[0] == {4: rambling, 9: OWN}[own_margin]
+def test_a_prompted_model_without_its_examples_does_not_win_by_its_margin(script, translate):
+    script({COPY: -4, RIGHT: -1, OWN: 9}, as_asked=COPY, contrasted=RIGHT, model_alone=OWN)
+    assert translate("Copy the red file", MEMORY)[0] == OWN
     warning = f"{DIFFERENCE}, and the translation may follow the entry"
-    assert translate("Copy the red file", MEMORY, is_prompted=True) == (COPY, [warning], [warning])
+    assert translate("Copy the red file", MEMORY, is_prompted=True) == (RIGHT, [warning], [warning])
 
 
 def test_a_prompted_models_retry_wins_if_it_passes_or_mends_a_broken_attempt(script, translate):
