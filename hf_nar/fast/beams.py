@@ -15,6 +15,8 @@ from .drafts import Guesser
 
 # A beam that trails a finished one lives on if growing by this factor, for free, would let it win.
 _FREE_GROWTH = 1.5
+# A pass is saved only if the next tokens of every beam were scored in advance. This is the chance of each.
+_FORESEEN = 0.6
 
 
 class Search(NamedTuple):
@@ -81,8 +83,9 @@ class Beams:
                     if chance * share >= min_chance and token != self._search.end_id:
                         heapq.heappush(queue, (-chance * share, next(order), node, token))
 
-        for total, beam in self._live:
-            visit(beam, self._chance(self._live[0][0] - total))
+        chances = [self._chance(self._live[0][0] - total) for total, _ in self._live]
+        for chance, (_, beam) in zip(chances, self._live, strict=True):
+            visit(beam, chance * _FORESEEN ** (len(chances) - 1))
         max_chosen = len(chosen) + max_drafted
         while queue and len(chosen) < max_chosen:
             chance, _, parent, token = heapq.heappop(queue)

@@ -239,3 +239,16 @@ def test_on_a_gpu(stock, family, beams, ngram):
     system[0].half()
     halved, _ = by_lean_loop(*system, config, exact=False, **options)
     assert halved[0][0] == expected[0][0]  # the memory has this sentence
+
+
+def test_weak_guesses_are_scored_for_one_beam_but_not_for_four():
+    def rows_of_second_pass(count):
+        guesser = Drafter([([token, 9, 1], 0.3) for token in (4, 5, 6, 7)])
+        beams = Beams(Search(count, 8, 1, 1.0, False, torch.inf), 0, guesser)
+        (root,) = beams.nodes_to_score(0.15, 32)
+        root.continuations = [(token, -1.0) for token in (4, 5, 6, 7)]
+        beams.advance()
+        return [node.tokens[1:] for node in beams.nodes_to_score(0.15, 32)]
+
+    assert rows_of_second_pass(1) == [[4], [4, 9]]
+    assert rows_of_second_pass(4) == [[4], [5], [6], [7]]
