@@ -271,9 +271,14 @@ class LeanLoop:
         rows = Rows(counts, self._device)
         tree = Tree(rows, [node.tokens[-1] for node in nodes], [node.path for node in nodes])
 
+        is_greedy = self._search.beams == 1
+        # A greedy search needs probabilities only to mix them with others.
+        needs_only_order = is_greedy and retrieval is None and len(decoders) == 1
+
         def run(decoder: TreeDecoder) -> tuple[torch.Tensor, torch.Tensor]:
             states = decoder.run(tree)
-            return self._constrain(columns.logits(states, counts), columns, nodes).log_softmax(dim=-1), states
+            logits = self._constrain(columns.logits(states, counts), columns, nodes)
+            return logits if needs_only_order else logits.log_softmax(dim=-1), states
 
         (own, states), *rivals = map(run, decoders)
         scores = _mix(own, columns, retrieval, queries(tree, states), nodes, rows) if retrieval else own
@@ -284,7 +289,7 @@ class LeanLoop:
         ):
             if bias:
                 bias.add_to(scores[row], nodes[row].tokens[1:])
-        log_probs, best = highest(scores, 2 * self._search.beams)
+        log_probs, best = highest(scores, 1 if is_greedy else 2 * self._search.beams)
         tokens = columns.tokens(best).tolist()
         for node, own_tokens, own_log_probs in zip(nodes, tokens, log_probs.tolist(), strict=True):
             node.continuations = list(zip(own_tokens, own_log_probs, strict=True))

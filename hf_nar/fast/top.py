@@ -8,6 +8,9 @@ _BLOCK = 128
 def highest(scores: torch.Tensor, count: int) -> tuple[torch.Tensor, torch.Tensor]:
     """What `topk` gives. On a CPU that is slow, so it gets only the blocks with the highest maxima."""
     rows, width = scores.shape
+    if scores.is_cpu and count == 1:
+        columns = torch.from_numpy(scores.numpy().argmax(axis=1, keepdims=True))
+        return scores.gather(1, columns), columns
     whole = width - width % _BLOCK
     if not scores.is_cpu or whole <= 4 * count * _BLOCK:
         return scores.topk(min(count, width))

@@ -73,7 +73,7 @@ class TreeDecoder(Protocol):
     """One batch of encoded sentences, with their caches."""
 
     def run(self, tree: Tree) -> torch.Tensor:
-        """Each token's state, packed, in float32."""
+        """Each token's state, packed, in float32. A sentence with no token has ended for good."""
 
     def keep(self, sentences: list[int]) -> None:
         """Go on with only these sentences."""

@@ -42,6 +42,8 @@ _MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+# Every kind of markup holds one of these. Most prose has none, and _MARKUP is slow to find that out.
+_SIGN_OF_MARKUP = re.compile(r"[<`{%$&:@\[_\x01-\x1b\u200d\u20e3\ufe0f\U0001f000-\U000e007f]|www\.")
 # HTML, OmegaT and control tokens are tags even with no closing partner. Any other lone <word> is text.
 _LONE_TAG = re.compile(
     r"[abipu]|br|hr|em|strong|span|li|html|[a-z]{0,3}\d+|s|pad|unk|mask|extra_id_\d+", re.IGNORECASE
@@ -62,6 +64,8 @@ def find_markup(text: str, tag_names: Collection[str] = ()) -> list[Span]:
 
     `tag_names` are known to be tags from another text, such as this one's source.
     """
+    if not _SIGN_OF_MARKUP.search(text):
+        return []
     closed = set(re.findall(r"</([\w:.-]+)", text))
     spans, position = [], 0
     while found := _MARKUP.search(text, position):

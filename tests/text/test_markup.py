@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hf_nar.text import markup
 from hf_nar.text.code import SourceCode, find_code
 from hf_nar.text.entries import Entry
 from hf_nar.text.markup import find_markup
@@ -112,3 +113,11 @@ def test_code_is_kept_letter_for_letter(written, restored, kinds):
 
 def test_a_name_that_the_memory_translates_may_be_translated():
     assert SourceCode("Give FILE_NAME", [Entry("1", "Take FILE_NAME", "Nimm DATEINAME")]).spans == []
+
+
+@given(
+    st.lists(st.sampled_from([*MARKUP, "www.a.de", "☀️", "✂🏽", "1⃣", "a@b.de"]) | st.characters(), max_size=4)
+)
+def test_no_markup_lacks_a_sign_of_it(parts):
+    for found in markup._MARKUP.finditer("".join(parts)):
+        assert markup._SIGN_OF_MARKUP.search(found.string, found.start())

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from itertools import count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnxruntime
@@ -12,6 +12,7 @@ from onnx import TensorProto, helper, numpy_helper
 from ...families.weights import Linear, Norm
 from .prepared import Prepared
 from .rounding import LARGEST, mixer
+from .session import Session
 from .threads import threads_for
 
 _RUNTIME = "com.microsoft"
@@ -20,6 +21,15 @@ _OPSETS = {"": 20, _RUNTIME: 1}
 _IR_VERSION = 10
 
 Value = str  # a tensor's name in the graph
+
+
+class _Layer(NamedTuple):
+    """A linear layer in a graph: the arrays of its `Rounded`, and its bias."""
+
+    input_weights: Value
+    steps: Value
+    matrix: Value
+    bias: Value | None
 
 
 class Graph:
@@ -69,40 +79,32 @@ class Graph:
         return self.run(operator, states, *parameters, axis=-1, epsilon=norm.epsilon)
 
     def product(
-        self,
-        states: Value,
-        linear: Linear,
-        *,
-        norm: Norm | None = None,
-        is_mixed: bool = False,
-        is_positive: bool = False,
+        self, states: Value, linear: Linear, *, norm: Norm | None = None, is_mixed: bool = False
     ) -> Value:
-        """`linear` of the states, after `norm`. No token's result depends on another token.
-
-        If the states are never negative, `is_positive` makes their rounding twice as fine.
-        """
-        outputs, inputs = linear.shape
-        starts = self._prepared.add(linear, is_mixed)
-        input_weights = self._from_file(starts[0], TensorProto.FLOAT, inputs)
-        steps = self._from_file(starts[1], TensorProto.FLOAT, outputs)
-        matrix = self._from_file(starts[2], TensorProto.INT8, inputs, outputs)
-        self._product_sizes.append(inputs * outputs)
-
-        states = self.norm(states, norm, input_weights) if norm else self.run("Mul", states, input_weights)
+        """`linear` of the states, after `norm`. No token's result depends on another token."""
+        layer = self._load(linear, is_mixed)
+        states = self._weighted(states, layer, norm)
         if is_mixed:
+            inputs = linear.shape[1]
             mixing = mixer(inputs)
             blocks = self.run("MatMul", self.reshape(states, -1, len(mixing)), self.constant(mixing))
             states = self.reshape(blocks, -1, inputs)
-        sizes = states if is_positive else self.run("Abs", states)
-        scales = self.run("ReduceMax", sizes, self.constant([1], np.int64))
-        step = self.constant(1 / (2 * LARGEST + 1 if is_positive else LARGEST))
-        zero = self.constant(0 if is_positive else LARGEST + 1, np.uint8)
-        # A row of zeros is rounded to anything, which its scale of 0 takes back.
-        whole = self.run("QuantizeLinear", self.run("Div", states, scales), step, zero)
-        result = self.run("MatMulIntegerToFloat", whole, matrix, scales, self.run("Mul", steps, step), zero)
-        return result if linear.bias is None else self.run("Add", result, self.constant(linear.bias))
+        return self._multiply(states, layer)
 
-    def session(self, outputs: Mapping[str, Value], *, keep: bool = True) -> onnxruntime.InferenceSession:
+    def rectified_products(self, states: Value, first: Linear, last: Linear, norm: Norm | None) -> Value:
+        """`last` of the ReLU of `first`.
+
+        Rounding to unsigned bytes is the ReLU, and twice as fine. The weights of `last`'s inputs are
+        positive, so `first` can apply them.
+        """
+        inner, outer = self._load(first), self._load(last)
+        inner = inner._replace(
+            steps=self.run("Mul", inner.steps, outer.input_weights),
+            bias=inner.bias and self.run("Mul", inner.bias, outer.input_weights),
+        )
+        return self._multiply(self._multiply(self._weighted(states, inner, norm), inner), outer, rectify=True)
+
+    def session(self, outputs: Mapping[str, Value], *, keep: bool = True) -> Session:
         """The finished graph. With `keep`, its rounded matrices stay in the cache folder."""
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads_for(int(np.mean(self._product_sizes)))
@@ -119,7 +121,33 @@ class Graph:
             options.add_external_initializers_from_files_in_memory([name], [matrices], [len(matrices)])
         for tensor in self._stored:
             tensor.external_data.add(key="location", value=name)
-        return onnxruntime.InferenceSession(self._model(outputs), options, ["CPUExecutionProvider"])
+        return Session(self._model(outputs), options)
+
+    def _load(self, linear: Linear, is_mixed: bool = False) -> _Layer:
+        (outputs, inputs), starts = linear.shape, self._prepared.add(linear, is_mixed)
+        self._product_sizes.append(inputs * outputs)
+        return _Layer(
+            self._from_file(starts[0], TensorProto.FLOAT, inputs),
+            self._from_file(starts[1], TensorProto.FLOAT, outputs),
+            self._from_file(starts[2], TensorProto.INT8, inputs, outputs),
+            None if linear.bias is None else self.constant(linear.bias),
+        )
+
+    def _weighted(self, states: Value, layer: _Layer, norm: Norm | None) -> Value:
+        weights = layer.input_weights
+        return self.norm(states, norm, weights) if norm else self.run("Mul", states, weights)
+
+    def _multiply(self, states: Value, layer: _Layer, rectify: bool = False) -> Value:
+        sizes = states if rectify else self.run("Abs", states)
+        scales = self.run("ReduceMax", sizes, self.constant([1], np.int64))
+        scales = self.run("Relu", scales) if rectify else scales
+        step = self.constant(1 / (2 * LARGEST + 1 if rectify else LARGEST))
+        zero = self.constant(0 if rectify else LARGEST + 1, np.uint8)
+        # A row of zeros is rounded to anything, which its scale of 0 takes back.
+        whole = self.run("QuantizeLinear", self.run("Div", states, scales), step, zero)
+        steps = self.run("Mul", layer.steps, step)
+        result = self.run("MatMulIntegerToFloat", whole, layer.matrix, scales, steps, zero)
+        return self.run("Add", result, layer.bias) if layer.bias else result
 
     def _model(self, outputs: Mapping[str, Value]) -> bytes:
         names = {value: name for name, value in outputs.items()}

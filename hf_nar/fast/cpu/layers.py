@@ -5,8 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from ...families.weights import Block, Stack
-from ..tree import Rows
+from ...families.weights import Block, Norm, Stack
 from .graph import Graph, Value
 
 # Each of transformers' names, with its operator and that one's attributes.
@@ -16,6 +15,9 @@ ACTIVATIONS: dict[str, tuple[str, dict[str, Any]]] = {
     **dict.fromkeys(("gelu_new", "gelu_fast", "gelu_pytorch_tanh"), ("FastGelu", {})),
     **dict.fromkeys(("silu", "swish"), ("QuickGelu", {"alpha": 1.0})),
 }
+
+# A stack is quickest on about this many tokens, whose states stay in the processor's cache.
+TOKENS_AT_ONCE = 384
 
 Attend = Callable[[Value, int], Value]  # takes a layer's projections, and its number
 
@@ -27,11 +29,6 @@ class Attention:
         self._graph, self._stack = graph, stack
         self._sources, self._places = graph.input("sources", np.int64), graph.input("places", np.int64)
         self._width = stack.layers[0].attention.last.shape[1]
-
-    @staticmethod
-    def inputs(rows: Rows) -> dict[str, np.ndarray]:
-        """What a run of the graph needs to know of its tokens' places."""
-        return {"sources": rows.sources, "places": rows.sentences * rows.shape[1] + rows.places}
 
     def padded(self, packed: Value) -> Value:
         return self._graph.run("Gather", packed, self._sources)
@@ -68,39 +65,43 @@ class Attention:
         return attend
 
 
-def read_source(graph: Graph, decoder: Stack, encoded: Value, attention: Attention) -> dict[str, Value]:
-    """The keys and values of each layer's cross-attention."""
+def read_source(graph: Graph, decoder: Stack, encoded: Value) -> dict[str, Value]:
+    """The keys and values of each layer's cross-attention, packed."""
     found = {}
     for number, layer in enumerate(decoder.layers):
         assert layer.read_source is not None
-        projected = graph.split(graph.product(encoded, layer.read_source), 2)
-        for part, packed in zip(("keys", "values"), projected, strict=True):
-            by_head = graph.reshape(attention.padded(packed), 0, 0, decoder.heads, -1)
-            found[f"source_{part}_{number}"] = graph.run("Transpose", by_head, perm=[0, 2, 1, 3])
+        keys, values = graph.split(graph.product(encoded, layer.read_source), 2)
+        found |= {f"source_keys_{number}": keys, f"source_values_{number}": values}
     return found
 
 
 def run_stack(
     graph: Graph, stack: Stack, states: Value, attend: Attend, attend_to_source: Attend | None = None
 ) -> Value:
-    def enter(block: Block) -> Value:
-        return graph.product(states, block.first, norm=block.norm if stack.norm_first else None)
+    def norm_before(block: Block) -> Norm | None:
+        return block.norm if stack.norm_first else None
 
-    def leave(block: Block, inner: Value, is_positive: bool = False) -> Value:
-        total = graph.run("Add", graph.product(inner, block.last, is_positive=is_positive), states)
+    def enter(block: Block) -> Value:
+        return graph.product(states, block.first, norm=norm_before(block))
+
+    def add(block: Block, result: Value) -> Value:
+        total = graph.run("Add", result, states)
         return total if stack.norm_first else graph.norm(total, block.norm)
 
-    activation, attributes = ACTIVATIONS[stack.activation]
+    def feed_forward(block: Block) -> Value:
+        activation, attributes = ACTIVATIONS[stack.activation]
+        if len(block.first.matrices) == 2:
+            gates, values = graph.split(enter(block), 2)
+            return graph.product(
+                graph.run("Mul", graph.run(activation, gates, **attributes), values), block.last
+            )
+        if activation == "Relu":
+            return graph.rectified_products(states, block.first, block.last, norm_before(block))
+        return graph.product(graph.run(activation, enter(block), **attributes), block.last)
+
     for number, layer in enumerate(stack.layers):
-        states = leave(layer.attention, attend(enter(layer.attention), number))
-        if layer.cross_attention and attend_to_source:
-            states = leave(layer.cross_attention, attend_to_source(enter(layer.cross_attention), number))
-        inner = enter(layer.feed_forward)
-        if len(layer.feed_forward.first.matrices) == 2:
-            gates, values = graph.split(inner, 2)
-            inner = graph.run("Mul", graph.run(activation, gates, **attributes), values)
-            states = leave(layer.feed_forward, inner)
-        else:
-            inner = graph.run(activation, inner, **attributes)
-            states = leave(layer.feed_forward, inner, is_positive=activation == "Relu")
+        for block, mix in ((layer.attention, attend), (layer.cross_attention, attend_to_source)):
+            if block and mix:
+                states = add(block, graph.product(mix(enter(block), number), block.last))
+        states = add(layer.feed_forward, feed_forward(layer.feed_forward))
     return graph.norm(states, stack.final_norm) if stack.final_norm else states

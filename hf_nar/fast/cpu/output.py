@@ -15,4 +15,4 @@ class OutputLayer:
         self._session = graph.session({"logits": logits}, keep=keep)
 
     def __call__(self, states: torch.Tensor) -> torch.Tensor:
-        return torch.from_numpy(self._session.run(["logits"], {"states": states.numpy()})[0])
+        return torch.from_numpy(self._session({"states": states.numpy()})[0])

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from onnxruntime import InferenceSession
 
 from ...families.weights import Layer, Linear, Stack
 from ...generation.source import KeyValues
 from .graph import Graph, Value
 from .layers import Attend, Attention, read_source, run_stack
 from .local_attention import Locality, attend_locally
+from .session import Session
 
 
 class StackWeights(NamedTuple):
@@ -50,13 +50,13 @@ class StackGraphs:
 
     def __init__(self, weights: StackWeights) -> None:
         self._weights = weights
-        self._passes: dict[tuple[bool, bool], InferenceSession] = {}
+        self._passes: dict[tuple[bool, bool], Session] = {}
         self._reader = _reader(weights.stack) if weights.stack.layers[0].read_source else None
 
     def read_source(self, encoded: torch.Tensor, real: torch.Tensor) -> list[KeyValues]:
         assert self._reader is not None
         packing = _Packing(real)
-        found = self._reader.run(None, packing.inputs | {"states": packing.packed(encoded)})
+        found = self._reader(packing.inputs | {"states": packing.packed(encoded)})
         tensors = list(map(torch.from_numpy, found))
         return list(map(KeyValues, tensors[::2], tensors[1::2]))
 
@@ -83,7 +83,7 @@ class StackGraphs:
                     keys.numpy(),
                     values.numpy(),
                 )
-        return packing.padded(self._passes[kind].run(None, inputs)[0])
+        return packing.padded(self._passes[kind](inputs)[0])
 
 
 def log_probs_graph(linear: Linear) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -93,7 +93,7 @@ def log_probs_graph(linear: Linear) -> Callable[[torch.Tensor], torch.Tensor]:
     session = graph.session({"log_probs": graph.run("LogSoftmax", logits)})
 
     def log_probs(states: torch.Tensor) -> torch.Tensor:
-        (found,) = session.run(None, {"states": states.numpy().reshape(-1, inputs)})
+        (found,) = session({"states": states.numpy().reshape(-1, inputs)})
         return torch.from_numpy(found.reshape(*states.shape[:-1], outputs))
 
     return log_probs
@@ -107,12 +107,19 @@ def _bias(allowed: torch.Tensor, queries: int) -> np.ndarray:
     return bias if bias.shape[2] == queries else bias.repeat(queries, axis=2)
 
 
-def _reader(stack: Stack) -> InferenceSession:
+def _reader(stack: Stack) -> Session:
     graph = Graph()
-    return graph.session(read_source(graph, stack, graph.input("states"), Attention(graph, stack)))
+    attention = Attention(graph, stack)
+
+    def by_head(packed: Value) -> Value:
+        padded = graph.reshape(attention.padded(packed), 0, 0, stack.heads, -1)
+        return graph.run("Transpose", padded, perm=[0, 2, 1, 3])
+
+    read = read_source(graph, stack, graph.input("states"))
+    return graph.session({name: by_head(packed) for name, packed in read.items()})
 
 
-def _pass(weights: StackWeights, has_context: bool, has_added: bool) -> InferenceSession:
+def _pass(weights: StackWeights, has_context: bool, has_added: bool) -> Session:
     graph, stack = Graph(), weights.stack
     attention, states, bias = Attention(graph, stack), graph.input("states"), graph.input("bias")
     context, added = (

@@ -5,13 +5,15 @@ from itertools import chain
 
 import numpy as np
 import torch
-from onnxruntime import InferenceSession
 
+from ...families.batching import batches_by_length
 from ...families.weights import Stack, Weights
 from ..tree import Rows, Tree
+from .buffers import Buffers
 from .graph import Graph, Value
-from .layers import Attention, read_source, run_stack
+from .layers import TOKENS_AT_ONCE, Attention, read_source, run_stack
 from .output import OutputLayer
+from .session import Binding, Session
 
 _CPU = torch.device("cpu")
 # Attention reads the whole cache, so the cache grows a little at a time.
@@ -25,6 +27,7 @@ class CpuEngine:
         self.weights = weights
         self._output = OutputLayer(weights.output, keep=True)
         self.encoder, self.decoder = _encoder(weights), _decoder(weights.decoder)
+        self.buffers = Buffers(4 * len(weights.decoder.layers) + 1)  # a batch's caches, and one that grows
         self._source_biases, self._target_biases = np.empty((0, 0, 0)), np.empty((0, 0))
 
     def start(self, sources: Sequence[Sequence[int]], max_tokens: int) -> "_Decoder":
@@ -50,88 +53,148 @@ class CpuEngine:
 
 
 class _Decoder:
-    """Encodes one batch of sentences, and runs the decoder over trees of their tokens."""
+    """Encodes one batch of sentences, and runs the decoder over trees of their tokens.
+
+    Attention spends its time on reading the caches, so a sentence that has ended leaves them at once.
+    """
 
     def __init__(self, engine: CpuEngine, sources: Sequence[Sequence[int]], max_tokens: int) -> None:
         self._engine, self._biases = engine, engine.target_biases(max_tokens)
-        rows = Rows([len(source) for source in sources], _CPU)
-        self._padding = np.where(rows.is_real, np.float32(0), np.float32(-np.inf))[:, None, None]
-        tokens = torch.from_numpy(np.fromiter(chain(*sources), np.int64))
-        inputs = Attention.inputs(rows) | {
-            "embedded": engine.weights.source_places.embed(tokens, torch.from_numpy(rows.places)).numpy(),
-            "bias": engine.source_biases(rows.shape[1]) + self._padding,
-        }
-        names = [output.name for output in engine.encoder.get_outputs()]
+        stack, lengths = engine.weights.decoder, list(map(len, sources))
+        self._padding = _padding(Rows(lengths, _CPU))
         # Both caches are of [sentences, heads, positions, head width].
-        self._source_cache = dict(zip(names, engine.encoder.run(names, inputs), strict=True))
-        self._cache = {
-            name.removeprefix("source_"): one[:, :, :0] for name, one in self._source_cache.items()
-        }
-        self._slots, self._binding = 0, engine.decoder.io_binding()
+        shape = (
+            len(sources),
+            stack.heads,
+            max(lengths),
+            stack.layers[0].attention.last.shape[1] // stack.heads,
+        )
+        names = [f"{part}_{number}" for number in range(len(stack.layers)) for part in ("keys", "values")]
+        self._source_cache = {f"source_{name}": engine.buffers.zeros(*shape) for name in names}
+        self._cache = {name: self._source_cache[f"source_{name}"][:, :, :0] for name in names}
+        self._held = np.arange(len(sources))  # the sentence in each row of the caches
+        self._slots, self._binding = 0, Binding(engine.decoder)
+        encoder = Binding(engine.encoder)
+        _update_in_place(encoder, self._source_cache)
+        for some in batches_by_length(lengths, TOKENS_AT_ONCE):
+            self._encode(encoder, [sources[number] for number in some], np.array(some))
 
     def run(self, tree: Tree) -> torch.Tensor:
+        rows, weights = tree.rows, self._engine.weights
+        self._hold(rows.is_real[self._held, 0])
         if tree.width > self._slots:
             self._grow(tree.width + _SPARE_SLOTS)
-        rows, weights = tree.rows, self._engine.weights
         embedded = weights.target_places.embed(torch.from_numpy(tree.tokens), torch.from_numpy(tree.depths))
-        cells = np.empty((len(tree.slots), weights.decoder.heads, 3), np.int64)
-        cells[..., 0], cells[..., 2] = rows.sentences[:, None], tree.slots[:, None]
-        cells[..., 1] = np.arange(weights.decoder.heads)
-        steps_back = tree.steps_back(self._slots)[rows.sources]
-        inputs = Attention.inputs(rows) | {
+        cache_rows = np.zeros(rows.shape[0], np.int64)
+        cache_rows[self._held] = np.arange(len(self._held))
+        sentences, sources = cache_rows[rows.sentences], rows.sources[self._held]
+        steps_back = tree.steps_back(self._slots)[sources]
+        inputs = {
             "embedded": embedded.numpy(),
-            "cells": cells,
+            "sources": sources,
+            "places": sentences * rows.shape[1] + rows.places,
+            "cells": _cells(sentences, weights.decoder.heads, tree.slots),
             "bias": np.ascontiguousarray(self._biases.take(steps_back, axis=1).swapaxes(0, 1)),
             "source_bias": self._padding.repeat(rows.shape[1], axis=2),
         }
-        for name, array in inputs.items():
-            self._binding.bind_cpu_input(name, array)
         states = np.empty(embedded.shape, np.float32)
-        self._write_to("states", states)
-        self._engine.decoder.run_with_iobinding(self._binding)
+        self._binding.read_from(inputs)
+        self._binding.write_to({"states": states})
+        self._binding.run()
         return torch.from_numpy(states)
 
     def keep(self, sentences: list[int]) -> None:
-        self._padding = self._padding[sentences]
+        numbers = {old: new for new, old in enumerate(sentences)}
+        self._hold(np.isin(self._held, sentences))
+        self._held = np.array([numbers[old] for old in self._held.tolist()])
+
+    def _encode(self, encoder: Binding, sources: list[Sequence[int]], cache_rows: np.ndarray) -> None:
+        rows, weights = Rows(list(map(len, sources)), _CPU), self._engine.weights
+        tokens = torch.from_numpy(np.fromiter(chain(*sources), np.int64))
+        inputs = {
+            "embedded": weights.source_places.embed(tokens, torch.from_numpy(rows.places)).numpy(),
+            "sources": rows.sources,
+            "places": rows.sentences * rows.shape[1] + rows.places,
+            "cells": _cells(cache_rows[rows.sentences], weights.decoder.heads, rows.places),
+            "bias": self._engine.source_biases(rows.shape[1]) + _padding(rows),
+        }
+        encoder.read_from(inputs)
+        encoder.run()
+
+    def _hold(self, is_kept: np.ndarray) -> None:
+        """Keep only some rows of the caches. The last rows fill the gaps, so that little is copied."""
+        if is_kept.all():
+            return
+        count = int(is_kept.sum())
+        gaps, fillers = np.flatnonzero(~is_kept[:count]), count + np.flatnonzero(is_kept[count:])
+
+        def shortened(array: np.ndarray) -> np.ndarray:
+            for gap, filler in zip(gaps, fillers, strict=True):
+                array[gap] = array[filler]
+            return array[:count]
+
+        self._held, self._padding = shortened(self._held), shortened(self._padding)
         for cache in (self._cache, self._source_cache):
-            for name in cache:
-                cache[name] = cache[name][sentences]
+            cache.update({name: shortened(array) for name, array in cache.items()})
         self._bind_caches()
 
     def _grow(self, slots: int) -> None:
         for name, old in self._cache.items():
-            self._cache[name] = new = np.zeros((*old.shape[:2], slots, old.shape[-1]), np.float32)
+            self._cache[name] = new = self._engine.buffers.zeros(*old.shape[:2], slots, old.shape[-1])
             new[:, :, : self._slots] = old
         self._slots = slots
         self._bind_caches()
 
     def _bind_caches(self) -> None:
-        for name, array in (self._cache | self._source_cache).items():
-            self._binding.bind_cpu_input(name, array)
-        for name, array in self._cache.items():  # with one buffer for both, an update copies nothing
-            self._write_to(f"new_{name}", array)
-
-    def _write_to(self, output: str, array: np.ndarray) -> None:
-        self._binding.bind_output(output, "cpu", 0, np.float32, array.shape, array.ctypes.data)
+        self._binding.read_from(self._source_cache)
+        _update_in_place(self._binding, self._cache)
 
 
-def _encoder(weights: Weights) -> InferenceSession:
+def _padding(rows: Rows) -> np.ndarray:
+    return np.where(rows.is_real, np.float32(0), np.float32(-np.inf))[:, None, None]
+
+
+def _cells(cache_rows: np.ndarray, heads: int, positions: np.ndarray) -> np.ndarray:
+    """Where each head of each token goes in a cache."""
+    cells = np.empty((len(positions), heads, 3), np.int64)
+    cells[..., 0], cells[..., 1], cells[..., 2] = cache_rows[:, None], np.arange(heads), positions[:, None]
+    return cells
+
+
+def _update_in_place(binding: Binding, cache: dict[str, np.ndarray]) -> None:
+    binding.read_from(cache)
+    binding.write_to({f"new_{name}": array for name, array in cache.items()})
+
+
+class _CacheWriter:
+    """Writes packed keys and values into caches that are inputs of a graph."""
+
+    def __init__(self, graph: Graph, heads: int) -> None:
+        self._graph, self._heads, self._cells = graph, heads, graph.input("cells", np.int64)
+        self.outputs: dict[str, Value] = {}
+
+    def __call__(self, name: str, packed: Value) -> Value:
+        graph = self._graph
+        written = graph.run(
+            "ScatterND", graph.input(name), self._cells, graph.reshape(packed, 0, self._heads, -1)
+        )
+        self.outputs[f"new_{name}"] = written
+        return written
+
+
+def _encoder(weights: Weights) -> Session:
     graph = Graph()
-    attention = Attention(graph, weights.encoder)
-    attend = attention.to_each_other(graph.input("bias"))
+    attend = Attention(graph, weights.encoder).to_each_other(graph.input("bias"))
     encoded = run_stack(graph, weights.encoder, graph.input("embedded"), attend)
-    return graph.session(read_source(graph, weights.decoder, encoded, attention))
+    cached = _CacheWriter(graph, weights.decoder.heads)
+    for name, packed in read_source(graph, weights.decoder, encoded).items():
+        cached(name, packed)
+    return graph.session(cached.outputs)
 
 
-def _decoder(stack: Stack) -> InferenceSession:
+def _decoder(stack: Stack) -> Session:
     graph = Graph()
-    attention, cells, bias = Attention(graph, stack), graph.input("cells", np.int64), graph.input("bias")
-    outputs = {}
-
-    def cached(name: str, packed: Value) -> Value:
-        by_head = graph.reshape(packed, 0, stack.heads, -1)
-        outputs[f"new_{name}"] = graph.run("ScatterND", graph.input(name), cells, by_head)
-        return outputs[f"new_{name}"]
+    attention, cached, bias = Attention(graph, stack), _CacheWriter(graph, stack.heads), graph.input("bias")
 
     def attend_to_ancestors(projected: Value, number: int) -> Value:
         queries, keys, values = graph.split(projected, 3)
@@ -139,4 +202,4 @@ def _decoder(stack: Stack) -> InferenceSession:
 
     attend_to_source = attention.to_source(graph.input("source_bias"))
     states = run_stack(graph, stack, graph.input("embedded"), attend_to_ancestors, attend_to_source)
-    return graph.session(outputs | {"states": states})
+    return graph.session(cached.outputs | {"states": states})

@@ -11,7 +11,7 @@ from hf_nar.fast.cpu.rounding import rounded
 def product_of(linear, **options):
     graph = Graph()
     session = graph.session({"result": graph.product(graph.input("states"), linear, **options)})
-    return lambda states: torch.from_numpy(session.run(None, {"states": states.numpy()})[0])
+    return lambda states: torch.from_numpy(session({"states": states.numpy()})[0])
 
 
 def error(found, expected):
@@ -46,15 +46,38 @@ def test_a_huge_input_that_the_layer_hardly_reads_does_not_drown_the_rest():
     assert error(product_of(Linear((matrix,)))(states), states @ matrix.T) < 0.02
 
 
-def test_mixing_and_positive_inputs_each_make_rounding_finer():
-    matrix, states = torch.randn(200, 256), torch.randn(50, 256).relu()
+def test_mixing_makes_rounding_finer():
+    matrix, states = torch.randn(200, 256), torch.randn(50, 256)
     matrix[:, 0] = matrix[:, 0].sign()
     states[:, 0] = 40
-    plain, mixed, positive = (
-        error(product_of(Linear((matrix,)), **options)(states), states @ matrix.T)
-        for options in ({}, {"is_mixed": True}, {"is_positive": True})
+    plain, mixed = (
+        error(product_of(Linear((matrix,)), is_mixed=is_mixed)(states), states @ matrix.T)
+        for is_mixed in (False, True)
     )
-    assert max(mixed, positive) < 0.8 * plain
+    assert mixed < 0.8 * plain
+
+
+def test_rectified_products_are_close_to_float32s_even_where_the_relu_leaves_nothing():
+    first = Linear((torch.randn(96, 64),), -torch.rand(96) - 0.1)
+    last = Linear((torch.randn(40, 96) * torch.rand(96),), torch.randn(40))
+    graph, states = Graph(), torch.randn(5, 64) * torch.tensor([[1], [3], [0], [1e-3], [1]])
+    session = graph.session({"result": graph.rectified_products(graph.input("states"), first, last, None)})
+    found = torch.from_numpy(session({"states": states.numpy()})[0])
+    expected = (states @ first.matrices[0].T + first.bias).relu() @ last.matrices[0].T + last.bias
+    assert error(found, expected) < 0.02
+    assert found[2].equal(last.bias)
+    assert found[3].equal(last.bias)
+
+
+@pytest.mark.parametrize("flushes", [False, True])
+def test_a_session_leaves_the_threads_handling_of_denormals_as_it_was(flushes):
+    if not torch.set_flush_denormal(flushes):
+        pytest.skip("this processor has no such mode")
+    try:
+        product_of(Linear((torch.randn(4, 8),)))(torch.randn(1, 8))
+        assert bool(torch.tensor(1e-30) * 1e-10 == 0) == flushes
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def test_the_largest_products_do_not_overflow_16_bits():

@@ -2,6 +2,7 @@ import pytest
 import torch
 import transformers as hf
 
+from hf_nar.fast.cpu import stock
 from hf_nar.fast.cpu.stock import CpuEngine
 from hf_nar.fast.engines import engine_of
 from hf_nar.fast.tree import Rows, Tree
@@ -64,3 +65,26 @@ def test_an_activation_that_the_graph_lacks_keeps_the_models_precision():
     model = model_of("bart", BART | {"activation_function": "mish"})
     found, expected = (logits_of_a_search(engine_of(model, own_precision=own)) for own in (False, True))
     torch.testing.assert_close(found, expected)
+
+
+@torch.inference_mode()
+def test_a_sentence_gets_the_same_states_alone_as_in_a_batch_that_others_leave(monkeypatch):
+    monkeypatch.setattr(stock, "TOKENS_AT_ONCE", 12)
+    engine, cpu = engine_of(model_of("t5", T5), own_precision=False), torch.device("cpu")
+    sources = [torch.randint(2, 50, (length,)).tolist() for length in (5, 9, 3, 7, 4, 6)]
+    steps = [1, 16, 2, 5, 3, 15]
+
+    def states_of(numbers):
+        decoder, found = engine.start([sources[number] for number in numbers], 40), {}
+        for step in range(max(steps[number] for number in numbers)):
+            live = [number for number in numbers if step < steps[number]]
+            if step == 4:
+                decoder.keep([numbers.index(number) for number in live])
+                numbers = live
+            rows = Rows([int(number in live) for number in numbers], cpu)
+            states = decoder.run(Tree(rows, [step + 2] * len(live), [list(range(step + 1))] * len(live)))
+            found |= dict(zip(live, states, strict=True))
+        return found
+
+    for number, together in states_of(list(range(6))).items():
+        assert (together - states_of([number])[number]).norm() < 0.02 * together.norm()
