@@ -66,7 +66,12 @@ def test_with_exact_products_it_decodes_as_the_model_does(family, settings, monk
         result = graph.run("MatMul", states, graph.constant(torch.cat(linear.matrices).T))
         return result if linear.bias is None else graph.run("Add", result, graph.constant(linear.bias))
 
+    def exact_products(graph, states, first, last, norm):
+        return exact_product(graph, graph.run("Relu", exact_product(graph, states, first, norm)), last)
+
     monkeypatch.setattr(Graph, "product", exact_product)
+    monkeypatch.setattr(Graph, "rectified_products", exact_products)
+    monkeypatch.setattr("hf_nar.fast.cpu.parallel.TOKENS_AT_ONCE", 12)
     model = parallel_model(family, **settings)
     options = {"length_beam_size": 1, "decoding": model.decodings[-1] if family == "disco" else None}
     for side in ("left", "right"):

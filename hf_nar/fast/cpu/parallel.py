@@ -1,5 +1,6 @@
 """A parallel model's stacks of layers as graphs. What leads up to a stack stays the model's own code."""
 
+import math
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ import torch
 from ...families.weights import Layer, Linear, Stack
 from ...generation.source import KeyValues
 from .graph import Graph, Value
-from .layers import Attend, Attention, read_source, run_stack
+from .layers import TOKENS_AT_ONCE, Attend, Attention, read_source, run_stack
 from .local_attention import Locality, attend_locally
 from .session import Session
 
@@ -70,20 +71,24 @@ class StackGraphs:
         context: torch.Tensor | None = None,
         added: torch.Tensor | None = None,
     ) -> torch.Tensor:
-        kind, packing = (context is not None, added is not None), _Packing(real)
+        kind = context is not None, added is not None
         if kind not in self._passes:
             self._passes[kind] = _pass(self._weights, *kind)
         given = {"states": states, "context": context, "added": added}
-        inputs = {name: packing.packed(one) for name, one in given.items() if one is not None}
-        inputs |= packing.inputs | {"bias": _bias(allowed, real.shape[1])}
+        by_row = {"bias": _bias(allowed, *real.shape)}
         if source is not None and source_allowed is not None:
-            inputs["source_bias"] = _bias(source_allowed, real.shape[1])
+            by_row["source_bias"] = _bias(source_allowed, *real.shape)
             for number, (keys, values) in enumerate(source):
-                inputs[f"source_keys_{number}"], inputs[f"source_values_{number}"] = (
-                    keys.numpy(),
-                    values.numpy(),
-                )
-        return packing.padded(self._passes[kind](inputs)[0])
+                by_row |= {f"source_keys_{number}": keys.numpy(), f"source_values_{number}": values.numpy()}
+
+        def run(rows: slice) -> torch.Tensor:
+            packing = _Packing(real[rows])
+            inputs = {name: packing.packed(one[rows]) for name, one in given.items() if one is not None}
+            inputs |= packing.inputs | {name: one[rows] for name, one in by_row.items()}
+            return packing.padded(self._passes[kind](inputs)[0])
+
+        step = math.ceil(len(real) / math.ceil(int(real.sum()) / TOKENS_AT_ONCE))
+        return torch.cat([run(slice(start, start + step)) for start in range(0, len(real), step)])
 
 
 def log_probs_graph(linear: Linear) -> Callable[[torch.Tensor], torch.Tensor]:
@@ -99,12 +104,12 @@ def log_probs_graph(linear: Linear) -> Callable[[torch.Tensor], torch.Tensor]:
     return log_probs
 
 
-def _bias(allowed: torch.Tensor, queries: int) -> np.ndarray:
-    """A mask or biases, as biases with a row for each query."""
+def _bias(allowed: torch.Tensor, rows: int, queries: int) -> np.ndarray:
+    """A mask or biases, as biases for each query of each row."""
     bias = allowed.numpy()
     if bias.dtype == bool:
         bias = np.where(bias, np.float32(0), np.float32(-np.inf))
-    return bias if bias.shape[2] == queries else bias.repeat(queries, axis=2)
+    return np.broadcast_to(bias, (rows, bias.shape[1], queries, bias.shape[3]))
 
 
 def _reader(stack: Stack) -> Session:
