@@ -17,7 +17,8 @@ from .session import Binding, Session
 
 _CPU = torch.device("cpu")
 # Attention reads the whole cache, so the cache grows a little at a time.
-_SPARE_SLOTS = 12
+_MIN_SPARE_SLOTS = 12
+_SPARE_SLOTS_IN_BATCH = 24
 
 
 class CpuEngine:
@@ -27,7 +28,7 @@ class CpuEngine:
         self.weights = weights
         self._output = OutputLayer(weights.output, keep=True)
         self.encoder, self.decoder = _encoder(weights), _decoder(weights.decoder)
-        self.buffers = Buffers(4 * len(weights.decoder.layers) + 1)  # a batch's caches, and one that grows
+        self.buffers = Buffers(3)  # the source's cache, and the target's before and after it grows
         self._source_biases, self._target_biases = np.empty((0, 0, 0)), np.empty((0, 0))
 
     def start(self, sources: Sequence[Sequence[int]], max_tokens: int) -> "_Decoder":
@@ -62,33 +63,28 @@ class _Decoder:
         self._engine, self._biases = engine, engine.target_biases(max_tokens)
         stack, lengths = engine.weights.decoder, list(map(len, sources))
         self._padding = _padding(Rows(lengths, _CPU))
-        # Both caches are of [sentences, heads, positions, head width].
-        shape = (
-            len(sources),
-            stack.heads,
-            max(lengths),
-            stack.layers[0].attention.last.shape[1] // stack.heads,
-        )
-        names = [f"{part}_{number}" for number in range(len(stack.layers)) for part in ("keys", "values")]
-        self._source_cache = {f"source_{name}": engine.buffers.zeros(*shape) for name in names}
-        self._cache = {name: self._source_cache[f"source_{name}"][:, :, :0] for name in names}
+        # Both caches are of [layers, keys and values, sentences, heads, positions, head width].
+        head_width = stack.layers[0].attention.last.shape[1] // stack.heads
+        shape = len(stack.layers), 2, len(sources), stack.heads
+        self._source_cache = engine.buffers.zeros(*shape, max(lengths), head_width)
+        self._cache = np.empty((*shape, 0, head_width), np.float32)
         self._held = np.arange(len(sources))  # the sentence in each row of the caches
-        self._slots, self._binding = 0, Binding(engine.decoder)
+        self._binding = Binding(engine.decoder)
         encoder = Binding(engine.encoder)
-        _update_in_place(encoder, self._source_cache)
+        _update_in_place(encoder, _by_name(self._source_cache, "source_"))
         for some in batches_by_length(lengths, TOKENS_AT_ONCE):
             self._encode(encoder, [sources[number] for number in some], np.array(some))
 
     def run(self, tree: Tree) -> torch.Tensor:
         rows, weights = tree.rows, self._engine.weights
         self._hold(rows.is_real[self._held, 0])
-        if tree.width > self._slots:
-            self._grow(tree.width + _SPARE_SLOTS)
+        if tree.width > self._cache.shape[-2]:
+            self._grow(tree.width)
         embedded = weights.target_places.embed(torch.from_numpy(tree.tokens), torch.from_numpy(tree.depths))
         cache_rows = np.zeros(rows.shape[0], np.int64)
         cache_rows[self._held] = np.arange(len(self._held))
         sentences, sources = cache_rows[rows.sentences], rows.sources[self._held]
-        steps_back = tree.steps_back(self._slots)[sources]
+        steps_back = tree.steps_back(self._cache.shape[-2])[sources]
         inputs = {
             "embedded": embedded.numpy(),
             "sources": sources,
@@ -128,26 +124,31 @@ class _Decoder:
         count = int(is_kept.sum())
         gaps, fillers = np.flatnonzero(~is_kept[:count]), count + np.flatnonzero(is_kept[count:])
 
-        def shortened(array: np.ndarray) -> np.ndarray:
-            for gap, filler in zip(gaps, fillers, strict=True):
-                array[gap] = array[filler]
-            return array[:count]
-
-        self._held, self._padding = shortened(self._held), shortened(self._padding)
-        for cache in (self._cache, self._source_cache):
-            cache.update({name: shortened(array) for name, array in cache.items()})
+        for gap, filler in zip(gaps, fillers, strict=True):
+            self._held[gap], self._padding[gap] = self._held[filler], self._padding[filler]
+            for cache in (self._cache, self._source_cache):
+                cache[:, :, gap] = cache[:, :, filler]
+        self._held, self._padding = self._held[:count], self._padding[:count]
+        self._cache, self._source_cache = self._cache[:, :, :count], self._source_cache[:, :, :count]
         self._bind_caches()
 
-    def _grow(self, slots: int) -> None:
-        for name, old in self._cache.items():
-            self._cache[name] = new = self._engine.buffers.zeros(*old.shape[:2], slots, old.shape[-1])
-            new[:, :, : self._slots] = old
-        self._slots = slots
+    def _grow(self, needed: int) -> None:
+        old, slots = self._cache, needed + max(_MIN_SPARE_SLOTS, _SPARE_SLOTS_IN_BATCH // len(self._held))
+        self._cache = self._engine.buffers.zeros(*old.shape[:-2], slots, old.shape[-1])
+        self._cache[..., : old.shape[-2], :] = old
         self._bind_caches()
 
     def _bind_caches(self) -> None:
-        self._binding.read_from(self._source_cache)
-        _update_in_place(self._binding, self._cache)
+        self._binding.read_from(_by_name(self._source_cache, "source_"))
+        _update_in_place(self._binding, _by_name(self._cache))
+
+
+def _by_name(cache: np.ndarray, prefix: str = "") -> dict[str, np.ndarray]:
+    return {
+        f"{prefix}{part}_{number}": array
+        for number, layer in enumerate(cache)
+        for part, array in zip(("keys", "values"), layer, strict=True)
+    }
 
 
 def _padding(rows: Rows) -> np.ndarray:
