@@ -67,7 +67,7 @@ class Attention:
 
 def read_source(graph: Graph, decoder: Stack, encoded: Value) -> dict[str, Value]:
     """The keys and values of each layer's cross-attention, packed."""
-    found = {}
+    found: dict[str, Value] = {}
     for number, layer in enumerate(decoder.layers):
         assert layer.read_source is not None
         keys, values = graph.split(graph.product(encoded, layer.read_source), 2)
