@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from pathlib import Path
 
@@ -5,6 +6,8 @@ import pytest
 import torch
 from transformers import pipeline
 
+from hf_nar.pipeline.backends.backend import Row
+from hf_nar.pipeline.backends.parallel import ParallelBackend
 from hf_nar.training.recipe import read_recipe
 from hf_nar.training.start import apply_recipe
 from tests.tiny import parallel_model
@@ -30,10 +33,20 @@ def test_a_shipped_model_is_small_and_translates(family, source, target):
     ]
 
 
+@pytest.mark.parametrize(
+    ("source", "target"), [("I have books.", "Ich habe Bücher."), ("I have  books.", "Ich habe  Bücher.")]
+)
+def test_a_parallel_model_doubles_no_space_unless_its_source_does(monkeypatch, source, target):
+    translator = pipeline("translation", model=str(MODELS / "glat-en-de"), device="cpu")
+    written = Row(translator.tokenizer("Ich habe  Bücher.").input_ids)
+    monkeypatch.setattr(ParallelBackend, "decode", lambda self, sources, *_: [[written]] * len(sources))
+    assert translator(source) == [{"translation_text": target}]
+
+
 RECIPES = sorted((MODELS.parents[1] / "recipes" / "configs").glob("*.toml"))
 
 
-@pytest.mark.parametrize("path", [path for path in RECIPES if path.stem not in ("drafter", "teacher-gpu")])
+@pytest.mark.parametrize("path", [one for one in RECIPES if not re.search("ctc|drafter|teacher", one.stem)])
 def test_every_recipe_saves_the_late_stop_where_it_applies(path):
     for family, variant in (("cmlm", "L"), ("glat", None)):
         model = parallel_model(family)

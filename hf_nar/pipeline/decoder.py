@@ -1,6 +1,7 @@
 """Running a backend over many sentences, in batches of like length."""
 
 import math
+import re
 import sys
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -68,15 +69,21 @@ class Decoder:
                     [guide for i in batch if (guide := requests[i].guide)] or None,
                 )
                 for index, group in zip(batch, groups, strict=True):
-                    results[index] = [self._hypothesis(row, len(encoded[index])) for row in group]
+                    results[index] = [
+                        self._hypothesis(row, requests[index].model_text, len(encoded[index]))
+                        for row in group
+                    ]
                 bar.update(len(batch))
         return [results[index] for index in range(len(requests))]
 
-    def _hypothesis(self, row: Row, source_length: int) -> Hypothesis:
+    def _hypothesis(self, row: Row, source: str, source_length: int) -> Hypothesis:
         tokens, end_id = row.tokens, self._codec.end_id
         length = tokens.index(end_id) if end_id in tokens else len(tokens)
+        text = self._codec.decode_target(tokens[:length])
+        if self._codec.family.is_parallel and "  " not in source:
+            text = re.sub(" {2,}", " ", text)  # two positions may each write the space before a word
         return Hypothesis(
-            self._codec.decode_target(tokens[:length]),
+            text,
             was_cut=row.was_cut or length >= self.max_tokens,
             is_short=length < source_length / 2 - _SHORTNESS_ALLOWANCE,
             passes=row.passes,
