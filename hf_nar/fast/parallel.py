@@ -76,7 +76,7 @@ class FastModel:
 
     def __init__(self, engine: "Engine", head: Head) -> None:
         self._engine, self._head, self.config = engine, head, engine.twin.config
-        self.encode, self.decode = engine.encode, engine.decode
+        self.encode, self.decode, self.threads = engine.encode, engine.decode, engine.threads
 
     def best_tokens(self, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
         found = [self._engine.best(self._head, some) for some in states.split(self._engine.positions_at_once)]
@@ -107,6 +107,8 @@ class Engine:
 
     def __init__(self, twin: PreTrainedModel) -> None:
         self.twin = twin
+        # For torch's work in and between the passes.
+        self.threads: Callable[[], AbstractContextManager[None]] = nullcontext
         self._heads: dict[tuple[int, ...] | None, Head] = {}
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
@@ -146,23 +148,22 @@ class CpuEngine(Engine):
             graphs, stack = StackGraphs(weights), getattr(self.twin, name)
             stack.run_layers, stack.read_source = graphs.run_layers, graphs.read_source
         # A first pass makes the graphs, which take as many threads as torch has at that time.
-        self._threads: Callable[[], AbstractContextManager[None]] = nullcontext
         tokens = torch.tensor([[model.config.mask_token_id, model.config.eos_token_id]])
         real = torch.ones_like(tokens, dtype=torch.bool)
         self.decode(tokens, tokens == model.config.eos_token_id, self.encode(tokens[:, 1:], real[:, 1:]))
         if len(stacks) == 2:
-            self._threads = torch_on_one_thread
+            self.threads = torch_on_one_thread
 
     def encode(self, input_ids: torch.Tensor, real: torch.Tensor) -> Source:
-        with torch.inference_mode(), without_autocast(), self._threads():
+        with torch.inference_mode(), without_autocast(), self.threads():
             return self.twin.encode(input_ids, real)
 
     def decode(self, tokens: torch.Tensor, visible: torch.Tensor, source: Source) -> torch.Tensor:
-        with torch.inference_mode(), without_autocast(), self._threads():
+        with torch.inference_mode(), without_autocast(), self.threads():
             return self.twin.decode(tokens, visible, source)
 
     def best(self, head: Head, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        with self._threads():
+        with self.threads():
             log_probs = head.log_probs(states).numpy()
         places = log_probs.argmax(axis=-1, keepdims=True)  # several times as quick as torch's
         best = np.take_along_axis(log_probs, places, axis=-1)

@@ -1,6 +1,7 @@
 """`generate()` for parallel models."""
 
 from collections.abc import Sequence
+from contextlib import nullcontext
 from typing import Any, ClassVar
 
 import torch
@@ -42,7 +43,7 @@ class ParallelGenerationMixin(GenerationMixin):
         encoder_outputs: Sequence[torch.Tensor] | None = None,
         _lookup_texts: Sequence[str] | None = None,
         _rivals: tuple[torch.Tensor, torch.Tensor] | None = None,
-        _stand_in: ParallelModel | None = None,
+        _stand_in: Any = None,
         **kwargs: Any,
     ) -> torch.Tensor | ParallelGenerateOutput:
         """Translate a batch. docs/parallel-models.md lists the options."""
@@ -57,11 +58,13 @@ class ParallelGenerationMixin(GenerationMixin):
             options.datastore.check_model(self)
 
         read = input_ids, attention_mask, inputs_embeds, encoder_outputs
-        model: ParallelModel = (_stand_in or self._fast(options.shortlist)) if options.fast else self
-        with torch.no_grad() if options.fast else evaluating(self):
-            source = model.encode(*self.encoder.inputs(*read[:3])) if options.fast else self._read(*read)[0]
-            hypotheses = self.hypotheses_class.blank(self, source, input_ids, options)
-            hypotheses.refine(model)
+        fast = (_stand_in or self._fast(options.shortlist)) if options.fast else None
+        model: ParallelModel = fast or self
+        with torch.no_grad() if fast else evaluating(self):
+            with fast.threads() if fast else nullcontext():
+                source = fast.encode(*self.encoder.inputs(*read[:3])) if fast else self._read(*read)[0]
+                hypotheses = self.hypotheses_class.blank(self, source, input_ids, options)
+                hypotheses.refine(model)
             if input_ids is not None and (retrieval := self._retrieval(input_ids, _lookup_texts, options)):
                 hypotheses = hypotheses.steered(model, retrieval, _rivals and model.encode(*_rivals))
             best, scores = hypotheses.best(options.num_return_sequences)

@@ -84,8 +84,9 @@ class ParallelDrafter:
         widths = config.canvas_widths(mask.sum(dim=1))
         canvas = blank_canvas(config, widths)
         real = canvas != config.pad_token_id
-        states = model.decode(canvas, ~real, model.encode(input_ids, mask))
-        listed, own_ids = (one.cpu().numpy() for one in model.listed_log_probs(states[real]))
+        with model.threads():
+            states = model.decode(canvas, ~real, model.encode(input_ids, mask))
+            listed, own_ids = (one.cpu().numpy() for one in model.listed_log_probs(states[real]))
         lattices, blank = [], own_ids.searchsorted(config.eos_token_id)
         for log_probs in np.split(listed, widths.cumsum(dim=0)[:-1].tolist()):
             likely = np.flatnonzero(log_probs.max(axis=0) > np.log(MIN_PROBABILITY))

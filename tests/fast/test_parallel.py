@@ -234,3 +234,18 @@ def test_the_short_cut_to_one_pass_keys_gives_the_same_keys(family, settings):
         torch.testing.assert_close(states, second_pass(model, encoded, canvas))
         expected = last_log_probs(model, canvas).gather(-1, pair[2][..., None])[..., 0]
         torch.testing.assert_close(log_probs[real], expected[real])
+
+
+def test_torch_leaves_the_cores_to_the_graphs_between_passes_too():
+    threads, before = set(), torch.get_num_threads()
+
+    def watch(written, scores):
+        threads.add(torch.get_num_threads())
+        return scores
+
+    torch.set_num_threads(2)
+    try:
+        parallel_model("cmlm").generate(torch.tensor([[5, 6, 1]]), fast=True, logits_processor=[watch])
+        assert (threads, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(before)
