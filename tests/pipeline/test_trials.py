@@ -197,7 +197,7 @@ def test_a_retry_is_as_long_as_was_asked(stock, monkeypatch, family, fast, optio
     model, tokenizer = (parallel_model(family), word_tokenizer()) if family == "cmlm" else stock(family)
     lengths = []
 
-    def looping(_, row, source_length):
+    def looping(_, row, *source):
         lengths.append(len(row.tokens))
         return Hypothesis("rot rot rot")
 

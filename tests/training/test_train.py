@@ -12,9 +12,9 @@ from hf_nar.training import checkpoints
 from hf_nar.training.optimizers import make_optimizer, orthogonalized
 from hf_nar.training.recipe import Recipe, read_recipe
 from hf_nar.training.run import hold_out
-from hf_nar.training.start import new_model
+from hf_nar.training.start import apply_recipe, new_model, with_settings
 from tests.launch import kill, run_recipe, start_recipe
-from tests.tiny import PARALLEL_FAMILIES, parallel_model, toy_pairs, word_tokenizer
+from tests.tiny import PARALLEL_FAMILIES, parallel_model, stock_model, toy_pairs, word_tokenizer
 
 CONFIGS = Path(__file__).parents[2] / "recipes" / "configs"
 
@@ -297,7 +297,18 @@ def test_a_starting_models_shortlist_gains_the_new_targets_tokens(cli, training,
     assert AutoModel.from_pretrained(tmp_path / "run").generation_config.shortlist == sorted({old, *new})
 
 
-@pytest.mark.parametrize("path", sorted(CONFIGS.glob("*.toml")), ids=lambda path: path.stem)
+TEACHERS = set(CONFIGS.glob("teacher*.toml"))
+
+
+@pytest.mark.parametrize("path", sorted(TEACHERS), ids=lambda path: path.stem)
+def test_a_teachers_configuration_suits_a_stock_model(path, tmp_path):
+    recipe = read_recipe(path)
+    model = with_settings(stock_model("t5", tmp_path)[0], recipe.model)
+    apply_recipe(model, recipe)
+    assert model.shared.weight.requires_grad == (not recipe.freeze)
+
+
+@pytest.mark.parametrize("path", sorted(set(CONFIGS.glob("*.toml")) - TEACHERS), ids=lambda path: path.stem)
 def test_every_configuration_makes_every_architecture(path):
     for architecture in ["ctc"] if read_recipe(path).architecture == "ctc" else PARALLEL_FAMILIES:
         recipe = read_recipe(path, [f"architecture={architecture}"])
