@@ -163,8 +163,7 @@ class CpuEngine(Engine):
             return self.twin.decode(tokens, visible, source)
 
     def best(self, head: Head, states: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
-        with self.threads():
-            log_probs = head.log_probs(states).numpy()
+        log_probs = head.log_probs(states).numpy()
         places = log_probs.argmax(axis=-1, keepdims=True)  # several times as quick as torch's
         best = np.take_along_axis(log_probs, places, axis=-1)
         return torch.from_numpy(best[..., 0]), torch.from_numpy(places[..., 0])
